@@ -1,0 +1,52 @@
+#include "base/digest.h"
+
+#include <limits.h>
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/pem.h>
+
+bool sha256(slice data, digest *out) {
+    return EVP_Digest(data.data, data.size, out->bytes, NULL, EVP_sha256(), NULL) == 1;
+}
+
+bool hmac_sha256(slice key, slice data, digest *out) {
+    return HMAC(EVP_sha256(), key.data, (int)key.size, (const uint8_t *)data.data, data.size,
+                out->bytes, NULL) != NULL;
+}
+
+digest_text digest_hex(const digest *value) {
+    static const char digits[] = "0123456789abcdef";
+    digest_text result = {{0}};
+    for (size_t i = 0; i < sizeof value->bytes; i++) {
+        result.text[2 * i] = digits[value->bytes[i] >> 4];
+        result.text[2 * i + 1] = digits[value->bytes[i] & 15];
+    }
+    return result;
+}
+
+status rsa_sha256_sign(arena *scope, slice pem, slice data, slice *signature, error *err) {
+    size_t size = 2048; /* enough for a key of 16,384 bits */
+    uint8_t *bytes = arena_alloc(scope, size);
+    TRY_ALLOC(bytes, err);
+    BIO *source = BIO_new_mem_buf(pem.data, (int)pem.size);
+    /* The empty passphrase keeps OpenSSL from asking for one on the terminal. */
+    EVP_PKEY *key = source ? PEM_read_bio_PrivateKey(source, NULL, NULL, "") : NULL;
+    EVP_MD_CTX *signer = EVP_MD_CTX_new();
+    bool made = key && signer && EVP_PKEY_base_id(key) == EVP_PKEY_RSA &&
+                EVP_DigestSignInit(signer, NULL, EVP_sha256(), NULL, key) == 1 &&
+                EVP_DigestSign(signer, bytes, &size, (const uint8_t *)data.data, data.size) == 1;
+    EVP_MD_CTX_free(signer);
+    EVP_PKEY_free(key);
+    BIO_free(source);
+    ERR_clear_error();
+    *signature = (slice){(const char *)bytes, size};
+    return made ? OK : FAIL(err, ERR_INVALID, "the key is not an unencrypted RSA key in PEM form");
+}
+
+char *base64_encode(arena *scope, slice data) {
+    char *text = data.size < INT_MAX / 2 ? arena_alloc(scope, (data.size + 2) / 3 * 4 + 1) : NULL;
+    if (text)
+        EVP_EncodeBlock((uint8_t *)text, (const uint8_t *)data.data, (int)data.size);
+    return text;
+}

@@ -1,0 +1,25 @@
+/* SHA-256 and what is built on it. Those that return false or NULL do so only when memory runs out.
+ */
+#ifndef ICEFENCE_BASE_DIGEST_H
+#define ICEFENCE_BASE_DIGEST_H
+
+#include "base/text.h"
+
+typedef struct {
+    uint8_t bytes[32];
+} digest;
+
+typedef struct {
+    char text[65];
+} digest_text;
+
+bool sha256(slice data, digest *out);
+bool hmac_sha256(slice key, slice data, digest *out);
+digest_text digest_hex(const digest *value);
+
+/* RSASSA-PKCS1-v1_5 with a PEM private key. Fails with ERR_INVALID if that is not such a key. */
+status rsa_sha256_sign(arena *scope, slice pem, slice data, slice *signature, error *err);
+
+char *base64_encode(arena *scope, slice data);
+
+#endif

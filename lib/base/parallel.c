@@ -1,0 +1,68 @@
+#include "base/parallel.h"
+
+#include "base/os.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct {
+    parallel_task task;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+} job;
+
+typedef struct {
+    job *shared;
+    pthread_t thread;
+    arena scope;
+    size_t failed_index;
+    error failure;
+} worker;
+
+static void *work(void *argument) {
+    worker *self = argument;
+    job *shared = self->shared;
+    for (size_t i = 0; (i = atomic_fetch_add(&shared->next, 1)) < shared->count;) {
+        if (shared->task(shared->context, i, &self->scope, &self->failure) != OK) {
+            self->failed_index = i;
+            atomic_store(&shared->next, shared->count);
+        }
+    }
+    return NULL;
+}
+
+status parallel_for(arena *scope, size_t count, size_t threads, parallel_task task, void *context,
+                    error *err) {
+    threads = threads < count ? threads : count;
+    threads = threads < PARALLEL_MOST_THREADS ? threads : PARALLEL_MOST_THREADS;
+    if (threads <= 1 || !os->threads) {
+        for (size_t i = 0; i < count; i++)
+            TRY(task(context, i, scope, err));
+        return OK;
+    }
+
+    job shared = {task, context, count, 0};
+    worker workers[PARALLEL_MOST_THREADS];
+    size_t started = 0;
+    for (; started < threads; started++) {
+        worker *next = &workers[started];
+        *next = (worker){.shared = &shared, .failed_index = count};
+        if (started > 0 && pthread_create(&next->thread, NULL, work, next) != 0)
+            break; /* fewer threads do the same work */
+    }
+    work(&workers[0]);
+
+    const worker *first_failed = &workers[0];
+    for (size_t i = 0; i < started; i++) {
+        if (i > 0)
+            pthread_join(workers[i].thread, NULL);
+        arena_adopt(scope, &workers[i].scope);
+        if (workers[i].failed_index < first_failed->failed_index)
+            first_failed = &workers[i];
+    }
+    if (first_failed->failed_index == count)
+        return OK;
+    *err = first_failed->failure;
+    return err->code;
+}

@@ -1,0 +1,1 @@
+icefence_requires(libcurl>=7.80 libcrypto libdeflate libxxhash expat)
