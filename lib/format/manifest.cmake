@@ -1,0 +1,1 @@
+icefence_requires(libzstd snappy liblz4 libmurmurhash)
