@@ -1,0 +1,208 @@
+#include "rest/internal.h"
+
+#include "base/map.h"
+#include "base/url.h"
+
+#include <strings.h>
+
+enum {
+    MOST_PAGES = 100000
+};
+
+static const size_t longest_url = MIB;
+
+static status decode_separator(arena *scope, const catalog_offer *offer, const char **separator,
+                               error *err) {
+    buf decoded = buf_make(scope, longest_url);
+    bool valid = url_decode(&decoded, slice_of(offer->separator), false);
+    TRY(buf_finish(&decoded, "the separator", separator, err));
+    if (!valid || !**separator)
+        return FAIL(err, ERR_MALFORMED, "the namespace separator is malformed");
+    return OK;
+}
+
+/* A server or proxy would read dots as a step in the path, however they and the slashes around them
+ * are encoded, and answer for a table that sql.tables does not allow. */
+static status check_segment(const char *name, error *err) {
+    for (const char *piece = name; *piece; piece += strspn(piece, "/\\")) {
+        size_t dots = strspn(piece, ".");
+        if ((dots == 1 || dots == 2) && dots == strcspn(piece, "/\\;"))
+            return FAIL(err, ERR_INVALID, "the name '%s' cannot be sent to a REST catalog", name);
+        piece += strcspn(piece, "/\\");
+    }
+    return OK;
+}
+
+static status write_namespace(buf *url, const catalog *to, const catalog_offer *offer,
+                              const table_id *id, error *err) {
+    const char *separator = NULL;
+    TRY(decode_separator(url->scope, offer, &separator, err));
+    for (size_t i = 0; i < id->levels.count; i++) {
+        const char *level = id->levels.items[i];
+        TRY(check_segment(level, err));
+        /* The catalog would split it, and answer for another namespace. */
+        if (strstr(level, separator) || strchr(level, '\x1f'))
+            return FAIL(err, ERR_INVALID,
+                        "the namespace level '%s' contains the separator that catalog '%s' puts "
+                        "between levels (%s), so it cannot be named there",
+                        level, to->name, offer->separator);
+        buf_text(url, i ? offer->separator : "");
+        url_encode(url, slice_of(level));
+    }
+    return OK;
+}
+
+static status build_url(arena *scope, const catalog *to, const catalog_offer *offer,
+                        const catalog_request *request, const char **text, error *err) {
+    buf url = buf_make(scope, longest_url);
+    buf_text(&url, offer->base_url);
+    buf_text(&url, "/namespaces");
+    if (request->route >= ROUTE_NAMESPACE) {
+        buf_char(&url, '/');
+        TRY(write_namespace(&url, to, offer, request->id, err));
+    }
+    if (request->route >= ROUTE_TABLES)
+        buf_text(&url, "/tables");
+    if (request->route == ROUTE_TABLE) {
+        TRY(check_segment(request->id->name, err));
+        buf_char(&url, '/');
+        url_encode(&url, slice_of(request->id->name));
+    }
+    if (request->query) {
+        buf_char(&url, '?');
+        buf_text(&url, request->query);
+    }
+    return buf_finish(&url, "the URL", text, err);
+}
+
+static bool asks_for_keys(const catalog *to) {
+    const pairs *settings = to->settings;
+    bool needs_keys = !pairs_get(settings, "s3.access-key-id") &&
+                      !pairs_get(settings, "gcs.access-key-id") &&
+                      !text_equal(pairs_get(settings, "verify"), "catalog");
+    return pairs_bool(settings, "vended-credentials", needs_keys) &&
+           !pairs_get(settings, "header.x-iceberg-access-delegation");
+}
+
+static bool add_headers(arena *scope, const catalog *to, const catalog_request *request,
+                        pairs *headers) {
+    return pairs_add(scope, headers, "Accept", "application/json") &&
+           /* A reply that is compressed all the same is still decoded. */
+           (to->compresses || pairs_add(scope, headers, "Accept-Encoding", "identity")) &&
+           (!request->body.size || pairs_add(scope, headers, "Content-Type", "application/json")) &&
+           (!request->etag || pairs_add(scope, headers, "If-None-Match", request->etag)) &&
+           (!request->idempotency_key ||
+            pairs_add(scope, headers, "Idempotency-Key", request->idempotency_key)) &&
+           (!request->wants_storage_keys || !asks_for_keys(to) ||
+            pairs_add(scope, headers, "X-Iceberg-Access-Delegation", "vended-credentials")) &&
+           /* R2: no proxy may answer from its cache without asking the catalog. */
+           pairs_add(scope, headers, "Cache-Control", "no-cache");
+}
+
+status catalog_send(arena *scope, catalog *to, const catalog_request *request,
+                    http_response *response, error *err) {
+    SCRATCH(work);
+    *response = (http_response){0};
+    const catalog_offer *offer = NULL;
+    TRY(catalog_get_offer(&work, to, request->due, &offer, err));
+    http_request plain = {.method = request->method,
+                          .body = request->body,
+                          .reply_limit = to->reply_limit,
+                          .due = request->due,
+                          .tls = to->tls,
+                          .accept_compressed = true,
+                          .repeatable = request->repeatable || text_equal(request->method, "GET") ||
+                                        text_equal(request->method, "HEAD")};
+    TRY(build_url(&work, to, offer, request, &plain.url, err));
+    TRY_ALLOC(add_headers(&work, to, request, &plain.headers), err);
+    status result = send_authenticated(scope, to, &offer->properties, &plain, response, err);
+    /* The prefix, address or token that the catalog gave may be what has gone stale. */
+    if (result == ERR_UNAVAILABLE ||
+        (result == OK && (response->code == 404 || response->code == 401)))
+        forget_offer(to);
+    return result;
+}
+
+static status read_identifier(arena *scope, const json *node, bool is_table, table_id *id,
+                              error *err) {
+    const json *levels = is_table ? json_get(node, "namespace") : node;
+    if (is_table) {
+        TRY(json_get_text(node, "name", JSON_REQUIRED, &id->name, err));
+        TRY_ALLOC(id->name = text_copy(scope, id->name), err);
+    }
+    if (json_count(levels) == 0)
+        return FAIL(err, ERR_MALFORMED, "an entry has no namespace");
+    JSON_EACH (level, levels) {
+        if (!json_text(level))
+            return FAIL(err, ERR_MALFORMED, "a namespace level is not text");
+        TRY_ALLOC(text_list_add(scope, &id->levels, text_copy(scope, json_text(level))), err);
+    }
+    return OK;
+}
+
+static status read_page(arena *scope, slice text, bool of_tables, table_id_list *out,
+                        const char **token, error *err) {
+    SCRATCH(work);
+    json *body = NULL, *entries = NULL;
+    TRY(json_parse(&work, text, &body, err));
+    TRY(json_get_array(body, of_tables ? "identifiers" : "namespaces", JSON_OPTIONAL, &entries,
+                       err));
+    JSON_EACH (entry, entries) {
+        table_id *id = VECTOR_PUSH(scope, out);
+        TRY_ALLOC(id, err);
+        TRY(read_identifier(scope, entry, of_tables, id, err));
+    }
+    TRY_ALLOC(*token = text_copy(scope, json_text(json_get(body, "next-page-token"))), err);
+    return OK;
+}
+
+static status build_list_query(arena *scope, catalog *from, const catalog_request *request,
+                               const char *token, const char **text, error *err) {
+    const catalog_offer *offer = NULL;
+    TRY(catalog_get_offer(scope, from, request->due, &offer, err));
+    buf query = buf_make(scope, longest_url);
+    if (request->route == ROUTE_NAMESPACES && request->id->levels.count > 0) {
+        buf_text(&query, "parent=");
+        TRY(write_namespace(&query, from, offer, request->id, err));
+    }
+    url_add_parameter(&query, "pageToken", token);
+    if (pairs_int(&offer->properties, "rest-page-size", 0) > 0)
+        url_add_parameter(&query, "pageSize", pairs_get(&offer->properties, "rest-page-size"));
+    return buf_finish(&query, "the URL", text, err);
+}
+
+static status list(arena *scope, catalog *from, catalog_request request, table_id_list *out,
+                   error *err) {
+    map seen = {0};
+    const char *token = "";
+    *out = (table_id_list){0};
+    do {
+        if (map_find(&seen, slice_of(token)) || seen.entries.count == MOST_PAGES)
+            return FAIL(err, ERR_MALFORMED,
+                        "catalog '%s' repeats a page token, or its listing does not end",
+                        from->name);
+        TRY_ALLOC(map_insert(scope, &seen, slice_of(token)), err);
+        SCRATCH(work);
+        http_response response;
+        TRY(build_list_query(&work, from, &request, token, &request.query, err));
+        TRY(catalog_send(&work, from, &request, &response, err));
+        if (response.code != 200)
+            return catalog_explain(from, &response, err);
+        TRY_IN(read_page(scope, response.body, request.route == ROUTE_TABLES, out, &token, err),
+               err, "a listing of catalog '%s'", from->name);
+    } while (*token);
+    return OK;
+}
+
+status catalog_list_namespaces(arena *scope, catalog *from, const table_id *parent, deadline due,
+                               table_id_list *out, error *err) {
+    catalog_request request = {
+        .method = "GET", .route = ROUTE_NAMESPACES, .id = parent, .due = due};
+    return list(scope, from, request, out, err);
+}
+
+status catalog_list_tables(arena *scope, catalog *from, const table_id *parent, deadline due,
+                           table_id_list *out, error *err) {
+    catalog_request request = {.method = "GET", .route = ROUTE_TABLES, .id = parent, .due = due};
+    return list(scope, from, request, out, err);
+}

@@ -1,0 +1,75 @@
+/* Local files, S3 and GCS behind one interface. Errors name the file; a missing one is
+ * ERR_NOT_FOUND. Passing faults of an object store are retried within the deadline. */
+#ifndef ICEFENCE_STORAGE_STORAGE_H
+#define ICEFENCE_STORAGE_STORAGE_H
+
+#include "base/sigv4.h"
+#include "storage/location.h"
+
+typedef struct {
+    const char *endpoint; /* NULL for the provider's own */
+    aws_identity identity;
+    const char *bearer_token; /* for GCS, in place of keys */
+    bool virtual_hosts;       /* the bucket goes in the host name, not in the path */
+    const char *refusal;      /* if set, why no request may be sent */
+} object_store;
+
+/* Keys that a catalog handed out for everything whose URI starts with `prefix`. */
+typedef struct {
+    const char *prefix;
+    object_store store;
+} storage_grant;
+
+/* Plain settings: copy it freely, and share it between threads. */
+typedef struct {
+    object_store s3;
+    object_store gcs;
+    VECTOR(storage_grant) grants;
+    location_list allowed; /* nothing outside these can be touched */
+    http_tls tls;
+    deadline due; /* for every operation */
+} storage;
+
+typedef struct {
+    location where;
+    int64_t size;
+    int64_t modified_ms;
+} stored_file;
+
+/* Reads the s3.* and gcs.* keys of `properties` (which may be NULL, and must outlive the result),
+ * with the AWS_* environment variables as fallback. Nothing is allowed yet. */
+storage storage_from_properties(const pairs *properties);
+
+/* Parses `text` and refuses it, with ERR_DENIED, unless it is in an allowed location. Every
+ * operation below makes the same check. */
+status storage_locate(arena *scope, const storage *store, const char *text, location *out,
+                      error *err);
+
+/* Contents are padded like a buf's. */
+status storage_read(arena *scope, const storage *store, const location *file, size_t limit,
+                    slice *contents, error *err);
+
+/* The last `size` bytes, or all of a shorter file, and the file's full size, in one request. */
+status storage_read_tail(arena *scope, const storage *store, const location *file, size_t size,
+                         slice *contents, int64_t *file_size, error *err);
+
+status storage_stat(const storage *store, const location *file, stored_file *info, error *err);
+
+/* Durably writes a file under a name that was never used before. */
+status storage_create(const storage *store, const location *file, slice contents, error *err);
+
+/* A file that is already gone is OK. */
+status storage_delete(const storage *store, const location *file, error *err);
+
+/* `file` is valid during the call only. Anything but OK ends the listing with that status. */
+typedef status (*storage_visitor)(void *context, const stored_file *file, error *err);
+
+/* Visits the files at any depth below `folder`, in no order. A missing folder is empty. Symbolic
+ * links below the folder are neither followed nor visited. */
+status storage_list(const storage *store, const location *folder, storage_visitor visit,
+                    void *context, error *err);
+
+/* Appends the percent-encoded http(s) URL of an object. */
+void object_store_url(buf *out, const object_store *service, const location *object);
+
+#endif
