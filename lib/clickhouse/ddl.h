@@ -1,0 +1,17 @@
+/* Definitions for users to run, derived from a table's columns. These have passed
+ * clickhouse_check_types; `out` still needs a buf_check. */
+#ifndef ICEFENCE_CLICKHOUSE_DDL_H
+#define ICEFENCE_CLICKHOUSE_DDL_H
+
+#include "clickhouse/statement.h"
+#include "format/schema.h"
+
+/* A table NAME_rows, a refreshable view NAME_feed that appends the new rows of the Iceberg table
+ * `reference` to it, and a view NAME to query. */
+void ddl_incremental_view(buf *out, const char *reference, const data_type *columns,
+                          const sql_table *view);
+
+/* A SELECT of `source` in the types that `icefence register` accepts for these columns. */
+void ddl_export_select(buf *out, const data_type *columns, const sql_table *source);
+
+#endif

@@ -1,0 +1,42 @@
+/* ClickHouse's own Iceberg reader, pinned to one metadata file. */
+#ifndef ICEFENCE_CLICKHOUSE_PINNED_H
+#define ICEFENCE_CLICKHOUSE_PINNED_H
+
+#include "format/metadata.h"
+#include "storage/storage.h"
+
+/* How ClickHouse reaches the table's files. */
+typedef struct {
+    const object_store *store; /* only its address is used */
+    const char *collection;    /* the named collection with the keys; NULL for the server's own */
+    const char *cluster;       /* NULL to read on one node */
+} engine_access;
+
+/* Both locations have passed storage_locate. */
+typedef struct {
+    engine_access access;
+    const table_metadata *metadata;
+    location folder;
+    location metadata_file;
+    const snapshot *snapshot; /* NULL for no rows */
+    const schema *schema;     /* of the result */
+    bool head_differs;        /* the file's own head is, or may be, another snapshot */
+    /* For pinned_select only. Both are NULL or SQL, and may use the reader's virtual columns. */
+    const char *extra_columns; /* ", expression AS _iceberg_name" for each */
+    const char *condition;
+} pinned_table;
+
+/* Refuses, with ERR_UNSUPPORTED, a table that the reader would misread. The two writers below call
+ * it; their `out` still needs a buf_check. */
+status pinned_check(const pinned_table *table, error *err);
+
+/* One SELECT with the columns of `table->schema`. */
+status pinned_select(buf *out, const pinned_table *table, error *err);
+
+/* "IcebergS3(...) SETTINGS ...", to follow ENGINE = . An engine table reads the file's own head in
+ * the current schema, with nothing between the reader and a query's filter; so it equals the SELECT
+ * only if pinned_engine_suffices. */
+status pinned_engine(buf *out, const pinned_table *table, error *err);
+bool pinned_engine_suffices(const pinned_table *table);
+
+#endif

@@ -1,0 +1,209 @@
+#include "clickhouse/server.h"
+
+#include "base/digest.h"
+#include "base/url.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+enum {
+    DEFAULT_TIMEOUT_MS = 60 * 1000,
+    LONGEST_TIMEOUT_MS = 7 * 24 * 3600 * 1000
+};
+
+static const size_t largest_reply = 64 * MIB;
+static const size_t longest_url = 64 * KIB;
+static const char setting_prefix[] = "setting.";
+
+static const config_section *find_section(const config *settings, const char *name) {
+    const config_section *last = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < settings->sections.count; i++) {
+        const config_section *section = &settings->sections.items[i];
+        if (!text_equal(section->kind, "clickhouse"))
+            continue;
+        if (strcasecmp(section->name, name ? name : "default") == 0)
+            return section;
+        last = section;
+        count++;
+    }
+    return !name && count == 1 ? last : NULL;
+}
+
+status clickhouse_server_of(const config *settings, const char *name, clickhouse_server *out,
+                            error *err) {
+    const config_section *section = find_section(settings, name);
+    if (!section)
+        return FAIL(err, ERR_CONFIG, "%s has no section [clickhouse.%s]", settings->path,
+                    name ? name : "default");
+    const pairs *values = &section->values;
+    *out = (clickhouse_server){
+        .name = section->name,
+        .url = pairs_get(values, "url"),
+        .user = pairs_text(values, "user", "default"),
+        .password = pairs_text(values, "password", ""),
+        .cluster = pairs_get(values, "cluster"),
+        .tls = {pairs_get(values, "ssl.cabundle"), pairs_get(values, "ssl.client.cert"),
+                pairs_get(values, "ssl.client.key"), !pairs_bool(values, "ssl.verify", true)},
+        .timeout_ms = pairs_int(values, "timeout-ms", DEFAULT_TIMEOUT_MS),
+        .section = values};
+    const char *fault = !out->url                ? "the key 'url' is missing"
+                        : strchr(out->url, '?')  ? "'url' must not have a query"
+                        : strchr(out->user, ':') ? "'user' must not contain a colon"
+                        : out->timeout_ms == 0   ? "'timeout-ms' must be above 0"
+                                                 : NULL;
+    if (fault)
+        return FAIL(err, ERR_CONFIG, "%s:%d: [clickhouse.%s]: %s", settings->path, section->line,
+                    section->name, fault);
+    return OK;
+}
+
+static status build_url(arena *scope, const clickhouse_server *server,
+                        const clickhouse_query *query, const char **url, error *err) {
+    pairs parameters = {0};
+    for (size_t i = 0; server->section && i < server->section->count; i++) {
+        const pair *entry = &server->section->items[i];
+        if (text_starts_with(entry->key, setting_prefix))
+            TRY_ALLOC(
+                pairs_set(scope, &parameters, entry->key + strlen(setting_prefix), entry->value),
+                err);
+    }
+    /* Unless the server waits for the query's end, it sends 200 before it knows the outcome. */
+    TRY_ALLOC(pairs_merge(scope, &parameters, &query->settings) &&
+                  pairs_set(scope, &parameters, "wait_end_of_query", "1") &&
+                  pairs_set(scope, &parameters, "default_format", "TabSeparated") &&
+                  (!query->id || pairs_set(scope, &parameters, "query_id", query->id)),
+              err);
+    buf out = buf_make(scope, longest_url);
+    buf_text(&out, server->url);
+    buf_text(&out, "/?");
+    for (size_t i = 0; i < parameters.count; i++)
+        url_add_parameter(&out, parameters.items[i].key, parameters.items[i].value);
+    return buf_finish(&out, "the URL", url, err);
+}
+
+static status status_of_exception(int code) {
+    switch (code) {
+    case 46: /* UNKNOWN_FUNCTION */
+    case 60: /* UNKNOWN_TABLE */
+    case 81: /* UNKNOWN_DATABASE */
+        return ERR_NOT_FOUND;
+    case 57: /* TABLE_ALREADY_EXISTS */
+    case 82: /* DATABASE_ALREADY_EXISTS */
+        return ERR_EXISTS;
+    case 164: /* READONLY */
+    case 192: /* UNKNOWN_USER */
+    case 193: /* WRONG_PASSWORD */
+    case 194: /* REQUIRED_PASSWORD */
+    case 497: /* ACCESS_DENIED */
+    case 516: /* AUTHENTICATION_FAILED */
+        return ERR_DENIED;
+    default:
+        return ERR_INVALID;
+    }
+}
+
+static void hide_password(const clickhouse_server *server, char *text) {
+    size_t size = strlen(server->password);
+    for (char *found = text; size && (found = strstr(found, server->password)); found += size)
+        memset(found, '*', size);
+}
+
+static status explain(arena *scope, const clickhouse_server *server, const http_response *response,
+                      clickhouse_result *out, error *err) {
+    char *words = slice_copy(scope, slice_trim(response->body));
+    TRY_ALLOC(words, err);
+    const char *header = pairs_get_any_case(&response->headers, "X-ClickHouse-Exception-Code");
+    const char *number = header ? header : text_starts_with(words, "Code: ") ? words + 6 : "";
+    out->exception_code = (int)(strtol(number, NULL, 10) & 0xffff);
+    hide_password(server, words);
+    if (out->exception_code)
+        return FAIL(err, status_of_exception(out->exception_code), "%.700s", words);
+    bool denied = response->code == 401 || response->code == 403;
+    return FAIL(err, denied ? ERR_DENIED : ERR_UNAVAILABLE, "HTTP %d: %.300s", response->code,
+                words);
+}
+
+static char unescape(char letter) {
+    static const char letters[] = "bfnrt0";
+    static const char values[] = "\b\f\n\r\t";
+    const char *found = strchr(letters, letter);
+    return (char)(found ? values[found - letters] : letter);
+}
+
+/* Reads the cell at `*cursor` in place, moves past it, and gives the separator that ended it. */
+static const char *take_cell(char **cursor, char *separator) {
+    char *cell = *cursor;
+    char *from = cell;
+    char *to = cell;
+    bool is_null = text_starts_with(cell, "\\N");
+    for (; *from && *from != '\t' && *from != '\n'; from++)
+        *to++ = (char)(from[0] == '\\' && from[1] ? unescape(*++from) : *from);
+    *separator = *from;
+    *to = '\0';
+    *cursor = from + 1;
+    return is_null ? NULL : cell;
+}
+
+static status parse_rows(arena *scope, slice body, clickhouse_result *out, error *err) {
+    char *cursor = slice_copy(scope, body);
+    TRY_ALLOC(cursor, err);
+    for (const char *end = cursor + body.size; cursor < end;) {
+        char separator = 0;
+        const char **cell = VECTOR_PUSH(scope, &out->cells);
+        TRY_ALLOC(cell, err);
+        *cell = take_cell(&cursor, &separator);
+        if (separator == '\t' && cursor < end)
+            continue;
+        if (out->row_count++ == 0)
+            out->column_count = out->cells.count;
+        if (separator != '\n' || out->cells.count != out->row_count * out->column_count)
+            return FAIL(err, ERR_MALFORMED, "the reply is not a whole table; check 'url'");
+    }
+    return OK;
+}
+
+static status run(arena *scope, const clickhouse_server *server, const clickhouse_query *query,
+                  clickhouse_result *out, error *err) {
+    TRY_ALLOC(query->sql, err);
+    SCRATCH(work);
+    int64_t timeout_ms = query->timeout_ms ? query->timeout_ms : server->timeout_ms;
+    http_request request = {
+        .method = "POST",
+        .body = slice_of(query->sql),
+        .reply_limit = largest_reply,
+        .due = deadline_in(timeout_ms < LONGEST_TIMEOUT_MS ? timeout_ms : LONGEST_TIMEOUT_MS),
+        .tls = server->tls,
+        .repeatable = query->repeatable};
+    TRY(build_url(&work, server, query, &request.url, err));
+    const char *login = text_format(&work, "%s:%s", server->user, server->password);
+    const char *encoded = login ? base64_encode(&work, slice_of(login)) : NULL;
+    TRY_ALLOC(encoded && pairs_add(&work, &request.headers, "Authorization",
+                                   text_format(&work, "Basic %s", encoded)),
+              err);
+    http_response response;
+    TRY(http_send(&work, &request, &response, err));
+    if (response.code != 200 ||
+        pairs_get_any_case(&response.headers, "X-ClickHouse-Exception-Code"))
+        return explain(&work, server, &response, out, err);
+    return parse_rows(scope, response.body, out, err);
+}
+
+status clickhouse_run(arena *scope, const clickhouse_server *server, const clickhouse_query *query,
+                      clickhouse_result *out, error *err) {
+    clickhouse_result ignored;
+    out = out ? out : &ignored;
+    *out = (clickhouse_result){0};
+    TRY_IN(run(scope, server, query, out, err), err, "ClickHouse '%s'", server->name);
+    return OK;
+}
+
+status clickhouse_select(arena *scope, const clickhouse_server *server, const char *sql,
+                         size_t column_count, clickhouse_result *out, error *err) {
+    TRY(clickhouse_run(scope, server, &(clickhouse_query){.sql = sql, .repeatable = true}, out,
+                       err));
+    if (out->row_count && out->column_count != column_count)
+        return FAIL(err, ERR_MALFORMED, "ClickHouse '%s' answered with %zu columns, not %zu",
+                    server->name, out->column_count, column_count);
+    return OK;
+}

@@ -1,0 +1,27 @@
+/* The ClickHouse types that its Iceberg reader gives to Iceberg's. */
+#ifndef ICEFENCE_CLICKHOUSE_TYPES_H
+#define ICEFENCE_CLICKHOUSE_TYPES_H
+
+#include "format/schema.h"
+
+/* Refuses, with ERR_UNSUPPORTED, columns that ClickHouse has no type for. Call it first. */
+status clickhouse_check_types(const data_type *columns, error *err);
+
+/* An optional primitive is Nullable; a container never is. */
+void clickhouse_type(buf *out, const schema_field *field);
+
+/* The same, as a string literal. */
+void clickhouse_type_literal(buf *out, const schema_field *field);
+
+/* "`name` Type, ..." for the fields of a struct. */
+void clickhouse_columns(buf *out, const data_type *columns);
+
+/* A SELECT with these columns and no rows. */
+void clickhouse_empty_select(buf *out, const data_type *columns);
+
+/* An expression of `to`'s type for `expression`, which has `from`'s: the same field in another
+ * schema of the table. Nested fields are matched by id. `from` is NULL if that schema lacks it. */
+void clickhouse_convert(buf *out, const char *expression, const schema_field *from,
+                        const schema_field *to);
+
+#endif

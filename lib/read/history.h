@@ -1,0 +1,27 @@
+/* A table's retained snapshots, as `iceberg_history` reports them. */
+#ifndef ICEFENCE_READ_HISTORY_H
+#define ICEFENCE_READ_HISTORY_H
+
+#include "read/resolve.h"
+
+typedef struct {
+    const snapshot *snapshot;
+    const char *operation; /* "" if the summary names none */
+    text_list refs;        /* the branches and tags that point at it */
+    bool is_ancestor;      /* it is the resolved snapshot, or one of its ancestors */
+    /* Rows in the data files added and removed; ABSENT if the summary has no counts at all. */
+    int64_t added_records;
+    int64_t deleted_records;
+    int64_t total_records; /* ABSENT where it is not exact */
+} history_entry;
+
+typedef struct {
+    history_entry *entries; /* oldest first */
+    size_t count;
+} table_history;
+
+/* Resolves `reference` with all its snapshots. */
+status table_history_of(arena *scope, client *from, slice reference, const resolve_options *options,
+                        table_history *out, error *err);
+
+#endif

@@ -1,0 +1,36 @@
+/* The data files of a snapshot, from its manifests. Every path has passed R7. */
+#ifndef ICEFENCE_READ_TABLE_FILES_H
+#define ICEFENCE_READ_TABLE_FILES_H
+
+#include "format/filter.h"
+#include "read/manifest_io.h"
+#include "read/resolve.h"
+
+typedef struct {
+    const data_file *file;
+    const partition_spec *spec; /* NULL if the table no longer has it */
+    location where;
+    const snapshot *label; /* the snapshot that an incremental read reports for its rows */
+} table_file;
+
+typedef VECTOR(table_file) table_files;
+
+/* Reads the table's manifests through the client's cache. */
+manifest_source manifest_source_of(const client *from, const resolved_table *table);
+
+typedef struct {
+    table_files files;  /* in the order of the manifests, so the same on every call */
+    bool deletes_apply; /* a delete file or a deletion vector may remove some of their rows */
+    size_t manifests_read;
+    size_t manifests_total;
+} live_files;
+
+/* The files of `of` that may hold rows matching `where`, which may be NULL. */
+status live_files_load(arena *scope, const manifest_source *source, const table_metadata *table,
+                       const snapshot *of, const filter *where, live_files *out, error *err);
+
+/* Appends the files that `of` itself added. It reads only the manifests that `of` wrote. */
+status added_files_load(arena *scope, const manifest_source *source, const table_metadata *table,
+                        const snapshot *of, table_files *out, error *err);
+
+#endif
