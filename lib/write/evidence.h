@@ -1,0 +1,17 @@
+/* What a table's state proves about an attempt that was sent. */
+#ifndef ICEFENCE_WRITE_EVIDENCE_H
+#define ICEFENCE_WRITE_EVIDENCE_H
+
+#include "read/resolve.h"
+#include "write/journal.h"
+#include "write/machine.h"
+
+/* One of the EVENT_SAW_* events, from metadata that has all its snapshots. */
+commit_event evidence_in_metadata(const table_metadata *table, const commit_attempt *attempt);
+
+/* The same, and where the snapshot may have expired, it also looks for the attempt's files in the
+ * branch, which `table` must name. */
+status evidence_in_table(client *from, const resolved_table *table, const commit_attempt *attempt,
+                         commit_event *seen, error *err);
+
+#endif

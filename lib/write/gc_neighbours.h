@@ -1,0 +1,19 @@
+/* The other tables that have files in a table's folders. Both add what those reach to `live`. */
+#ifndef ICEFENCE_WRITE_GC_NEIGHBOURS_H
+#define ICEFENCE_WRITE_GC_NEIGHBOURS_H
+
+#include "write/upkeep.h"
+
+typedef VECTOR(stored_file) stored_files;
+
+/* Those that the catalog knows, searched as far as gc.neighbours says. */
+status gc_reach_catalog_neighbours(const upkeep *on, reach *live, error *err);
+
+/* Those that a metadata file in `listing` gives away, in any catalog or none. `now` was loaded
+ * after the listing, and `live` holds what it reaches. */
+status gc_reach_folder_neighbours(const resolved_table *now, const stored_files *listing,
+                                  reach *live, error *err);
+
+bool named_like_table_metadata(const char *uri);
+
+#endif

@@ -1,0 +1,29 @@
+/* Finds out whether files are live in a snapshot, reading each manifest once per host. */
+#ifndef ICEFENCE_WRITE_PATH_INDEX_H
+#define ICEFENCE_WRITE_PATH_INDEX_H
+
+#include "base/map.h"
+#include "read/manifest_io.h"
+
+/* One branch's index: a cache in the state folder, which may be damaged or deleted at any time. */
+typedef struct {
+    const char *path;
+    manifest_source source;
+} path_index;
+
+status path_index_open(arena *scope, const char *state_dir, const manifest_source *source,
+                       const char *branch, path_index *out, error *err);
+
+/* The keys of `files` are normalised URIs. Sets the value of each one that is live in `list` to
+ * something other than NULL. */
+status path_index_find(const path_index *index, const manifest_list *list, map *files, error *err);
+
+/* The same for one manifest, by reading it. */
+status manifest_find_files(const manifest_source *source, const manifest_file *row, map *files,
+                           error *err);
+
+/* Spares a later search the reading of a manifest that we are writing. Failure is harmless. */
+void path_index_note(const path_index *index, const manifest_file *row,
+                     const manifest_entry *entries, size_t count);
+
+#endif

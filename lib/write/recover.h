@@ -1,0 +1,37 @@
+/* Settles the commits that writers on this host left behind. */
+#ifndef ICEFENCE_WRITE_RECOVER_H
+#define ICEFENCE_WRITE_RECOVER_H
+
+#include "read/client.h"
+
+typedef enum {
+    RECOVERED_COMMITTED, /* it had landed, or landed when it was sent again */
+    RECOVERED_REMOVED,   /* it can never land, and the files written for it are deleted */
+    RECOVERED_RUNNING,   /* its writer is alive */
+    RECOVERED_UNSETTLED, /* see `reason`; nothing was deleted unless it can never land */
+    RECOVERED_ABANDONED, /* the same, and it was taken out of the journal */
+} recovery_outcome;
+
+/* "committed", "removed", "running", "unsettled" or "abandoned". */
+const char *recovery_outcome_name(recovery_outcome outcome);
+
+typedef struct {
+    const char *table;
+    const char *branch;
+    int64_t snapshot_id;
+    recovery_outcome outcome;
+    const char *reason; /* or NULL */
+} recovery;
+
+typedef VECTOR(recovery) recoveries;
+
+typedef struct {
+    const table_ref *only; /* or NULL for every table */
+    bool abandon;          /* forget what cannot be settled, leaving its files to gc */
+} recover_options;
+
+/* Safe beside running writers. Registered data files are never deleted. */
+status recover_commits(arena *scope, client *from, const recover_options *options, recoveries *out,
+                       error *err);
+
+#endif

@@ -1,0 +1,26 @@
+/* The folders that belong to a table: where its files go, and where SQL users may stage files. */
+#ifndef ICEFENCE_WRITE_STAGING_H
+#define ICEFENCE_WRITE_STAGING_H
+
+#include "read/resolve.h"
+
+/* From the [table.REFERENCE] section of the config. */
+typedef struct {
+    location_list prefixes; /* staging-prefix; empty if there is none */
+    bool owned;             /* staging-owned: the files there are handed over, and gc covers them */
+} table_staging;
+
+/* An owned prefix that overlaps a prefix of another table is ERR_CONFIG. */
+status staging_of(arena *scope, const client *from, const table_ref *table, table_staging *out,
+                  error *err);
+
+bool staging_holds(const table_staging *staging, const location *file);
+
+typedef struct {
+    location data;     /* write.data.path, else data/ in the table's folder */
+    location metadata; /* write.metadata.path, else metadata/ */
+} table_folders;
+
+status table_folders_of(arena *scope, const table_reply *table, table_folders *out, error *err);
+
+#endif
