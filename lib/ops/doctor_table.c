@@ -1,0 +1,146 @@
+#include "ops/doctor.h"
+
+#include "read/attach.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+const resolved_table *examine_storage(diagnosis *out, client *from, const table_ref *ref) {
+    error err;
+    resolved_table *table = NEW(out->scope, resolved_table);
+    out->out_of_memory |= !table;
+    if (!table)
+        return NULL;
+    status result = resolve_table(out->scope, from, ref, &(resolve_options){0}, table, &err);
+    if (!passed(out, FINDING_FAILURE, "table", result, &err,
+                result == ERR_NOT_FOUND
+                    ? "check the name, whose letter case matters"
+                    : "check s3.endpoint, the storage keys and allowed-locations"))
+        return NULL;
+    if (table->verified == VERIFIED_CATALOG)
+        report(out, FINDING_WARNING, "storage",
+               "give this host storage keys, and set verify = storage",
+               "not checked for %s, since verify = catalog", table->name);
+    else
+        report_ok(out, "storage", "the head of %s is in storage: %s", table->name,
+                  table->metadata_file.uri);
+    return table;
+}
+
+/* The N of vN.metadata.json or N-uuid.metadata.json; ABSENT for any other file. */
+static int64_t version_in(const char *uri) {
+    const char *slash = strrchr(uri, '/'), *name = slash ? slash + 1 : uri;
+    name += *name == 'v';
+    slice digits = {name, strspn(name, "0123456789")};
+    int64_t version = ABSENT;
+    bool numbered = text_ends_with(name, ".metadata.json") && strchr(".-", name[digits.size]);
+    return numbered && slice_to_int64(digits, &version) ? version : ABSENT;
+}
+
+/* The files that a reader of the folder chooses from: those with the highest number. */
+typedef struct {
+    arena *scope;
+    int64_t version;
+    text_list files;
+} highest_files;
+
+static status note_file(void *context, const stored_file *file, error *err) {
+    highest_files *highest = context;
+    int64_t version = version_in(file->where.uri);
+    if (version == ABSENT || version < highest->version)
+        return OK;
+    if (version > highest->version)
+        highest->files.count = 0;
+    highest->version = version;
+    const char *uri = text_copy(highest->scope, file->where.uri);
+    TRY_ALLOC(uri && text_list_add(highest->scope, &highest->files, uri), err);
+    return OK;
+}
+
+/* The head, or a file that it has replaced since the listing. */
+static bool was_head(const resolved_table *table, const char *uri) {
+    SCRATCH(scope);
+    const text_list *log = &table->metadata->previous_files;
+    bool overtaken = version_in(table->metadata_file.uri) > version_in(uri);
+    for (size_t i = 0; overtaken && i < log->count; i++) {
+        location earlier;
+        error ignored;
+        if (location_parse(&scope, log->items[i], &earlier, &ignored) == OK &&
+            text_equal(earlier.uri, uri))
+            return true;
+    }
+    return text_equal(table->metadata_file.uri, uri);
+}
+
+static status find_stray(arena *scope, client *from, const resolved_table *table,
+                         const char **stray, error *err) {
+    enum {
+        LISTING_TIMEOUT_MS = 5 * 60 * 1000
+    };
+    storage store = table->store;
+    store.due = deadline_in(LISTING_TIMEOUT_MS);
+    location folder;
+    highest_files highest = {.scope = scope, .version = ABSENT};
+    TRY(location_join(scope, &table->reply->table_folder, "metadata", &folder, err));
+    TRY(storage_list(&store, &folder, note_file, &highest, err));
+    if (highest.files.count == 0)
+        return FAIL(err, ERR_NOT_FOUND, "%s has no numbered metadata file; %s", folder.uri,
+                    "read the table through icefence or a catalog");
+    resolved_table now; /* a busy table has moved on meanwhile */
+    TRY(resolve_table(scope, from, &table->ref, &(resolve_options){0}, &now, err));
+    for (size_t i = 0; i < highest.files.count; i++)
+        if (!was_head(&now, highest.files.items[i]))
+            *stray = highest.files.items[i];
+    return OK;
+}
+
+static void examine_path_readers(diagnosis *out, client *from, const resolved_table *table) {
+    SCRATCH(scope);
+    error err;
+    const char *stray = NULL;
+    if (!passed(out, FINDING_WARNING, "path", find_stray(&scope, from, table, &stray, &err), &err,
+                "this check needs keys that may list the table's folder"))
+        return;
+    if (stray)
+        report(out, FINDING_WARNING, "path",
+               "read it through icefence or a catalog, never by its path; icefence gc collects "
+               "files that were never committed",
+               "a path-based reader of %s can take %s, which is not the catalog's head",
+               table->name, stray);
+    else
+        report_ok(out, "path", "a path-based reader of %s sees the catalog's head today",
+                  table->name);
+}
+
+static status check_readable(const resolved_table *table, error *err) {
+    SCRATCH(scope);
+    pinned_table pinned;
+    buf sql = select_buffer(&scope, table);
+    bool allowed = false;
+    TRY(table_id_matches(pairs_text(catalog_settings(table->catalog), "sql.tables", ""),
+                         &table->ref.id, &allowed, err));
+    if (!allowed)
+        return FAIL(err, ERR_DENIED, "SQL may not name it; add it to sql.tables");
+    TRY(pinned_table_of(table, &pinned, err));
+    return pinned_select(&sql, &pinned, err);
+}
+
+const resolved_table *examine_table(diagnosis *out, client *from, const char *reference) {
+    error err;
+    table_ref ref;
+    if (!passed(out, FINDING_FAILURE, "table",
+                table_ref_parse(out->scope, slice_of(reference), &ref, &err), &err,
+                "write it as [catalog:]namespace.table"))
+        return NULL;
+    const resolved_table *table = examine_storage(out, from, &ref);
+    if (!table)
+        return NULL;
+    if (table->verified != VERIFIED_CATALOG)
+        examine_path_readers(out, from, table);
+    status result = check_readable(table, &err);
+    if (result != OK)
+        error_prefix(&err, "%s", table->name);
+    return passed(out, FINDING_WARNING, "table", result, &err, "read it with another engine")
+               ? table
+               : NULL;
+}
