@@ -1,0 +1,106 @@
+#include "command.h"
+#include "duration.h"
+#include "format/metadata.h"
+#include "write/gc.h"
+
+#include <stdio.h>
+
+static const char *const state_names[] = {
+    [ORPHAN_WAITING] = "waiting", [ORPHAN_DUE] = "due", [ORPHAN_DELETED] = "deleted"};
+
+static json *orphan_to_json(arena *scope, const orphan *file) {
+    json *out = json_new(scope, JSON_OBJECT);
+    const char *found_at = text_copy(scope, time_to_iso(file->found_ms).text);
+    bool built = json_set(out, "path", json_new_text(scope, file->uri)) &&
+                 json_set(out, "state", json_new_text(scope, state_names[file->state])) &&
+                 json_set(out, "bytes", json_new_int(scope, file->size)) &&
+                 json_set(out, "found_at", json_new_text(scope, found_at));
+    return built ? out : NULL;
+}
+
+static json *totals_to_json(arena *scope, const gc_report *report, bool dry_run) {
+    int64_t counts[COUNT_OF(state_names)] = {0}, bytes = 0;
+    for (size_t i = 0; i < report->orphans.count; i++) {
+        counts[report->orphans.items[i].state]++;
+        bytes += report->orphans.items[i].size;
+    }
+    json *out = json_new(scope, JSON_OBJECT);
+    bool built = json_set(out, "dry_run", json_new_bool(scope, dry_run)) &&
+                 json_set(out, "grace_ms", json_new_int(scope, report->grace_ms)) &&
+                 json_set(out, "listed", json_new_int(scope, (int64_t)report->files_listed)) &&
+                 json_set(out, "spared", json_new_int(scope, (int64_t)report->files_spared));
+    for (size_t state = 0; state < COUNT_OF(state_names); state++)
+        built = built && json_set(out, state_names[state], json_new_int(scope, counts[state]));
+    return built && json_set(out, "orphan_bytes", json_new_int(scope, bytes)) ? out : NULL;
+}
+
+static status print_orphan(const orphan *file, error *err) {
+    SCRATCH(scope);
+    buf line = buf_make(&scope, 8 * LOCATION_MOST_BYTES);
+    buf_format(&line, "%-8s ", state_names[file->state]);
+    for (const char *at = file->uri; *at; at++)
+        buf_char(&line, (char)((unsigned char)*at < ' ' ? '?' : *at));
+    const char *text = NULL;
+    TRY(buf_finish(&line, "the output", &text, err));
+    return print_line(text, err);
+}
+
+static status print_report(const invocation *call, const gc_report *report, bool dry_run,
+                           error *err) {
+    for (size_t i = 0; i < report->folders_skipped.count; i++)
+        fprintf(stderr,
+                "icefence: skipped %s, which is outside the table's folder; see "
+                "gc.outside-folders\n",
+                report->folders_skipped.items[i]);
+    json *out = totals_to_json(call->scope, report, dry_run);
+    json *orphans = json_new(call->scope, JSON_ARRAY);
+    TRY_ALLOC(!call->json || json_set(out, "orphans", orphans), err);
+    for (size_t i = 0; i < report->orphans.count; i++) {
+        if (call->json)
+            TRY_ALLOC(json_push(orphans, orphan_to_json(call->scope, &report->orphans.items[i])),
+                      err);
+        else
+            TRY(print_orphan(&report->orphans.items[i], err));
+    }
+    return print_object(call, out, err);
+}
+
+static bool deleted_any(const gc_report *report) {
+    for (size_t i = 0; i < report->orphans.count; i++)
+        if (report->orphans.items[i].state == ORPHAN_DELETED)
+            return true;
+    return false;
+}
+
+static status run(invocation *call, error *err) {
+    gc_options options = {.delete_files = pairs_bool(&call->options, "delete", false),
+                          .grace_ms = ABSENT,
+                          .allow_short_grace =
+                              pairs_bool(&call->options, "allow-short-grace", false)};
+    TRY(option_duration(call, "grace", &options.grace_ms, err));
+    table_ref table;
+    TRY(table_ref_parse(call->scope, slice_of(call->operands.items[0]), &table, err));
+    gc_report report;
+    status result = gc_table(call->scope, call->client, &table, &options, &report, err);
+    if (result == OK || deleted_any(&report))
+        TRY(print_report(call, &report, !options.delete_files, err));
+    return result;
+}
+
+const command cmd_gc = {
+    .name = "gc",
+    .operands = "TABLE",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .summary = "Find files in a table's folders that no snapshot holds",
+    .details = "Each run records the orphans that it finds. An orphan is due once two runs, a\n"
+               "grace period apart, have found it. Nothing is deleted without --delete.",
+    .options =
+        (const command_option[]){
+            {"delete", NULL, "delete the orphans that are due"},
+            {"grace", "TIME", "the grace period, such as 12h (default 3d)"},
+            {"allow-short-grace", NULL, "accept under an hour; safe only while nothing writes"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,52 @@
+/* A command of the icefence program. A file cli/cmd_NAME.c adds one by defining
+ * `const command cmd_NAME`. */
+#ifndef ICEFENCE_CLI_COMMAND_H
+#define ICEFENCE_CLI_COMMAND_H
+
+#include "base/json.h"
+#include "read/client.h"
+
+typedef struct {
+    const char *name;     /* without the dashes */
+    const char *argument; /* as shown in the help, or NULL for a flag */
+    const char *help;
+} command_option;
+
+typedef struct {
+    arena *scope;
+    client *client; /* NULL if the command is `without_config` */
+    text_list operands;
+    pairs options; /* a flag's value is "true" */
+    bool json;
+    bool misused; /* set by USAGE_ERROR */
+} invocation;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* as in "TABLE FILE..." */
+    size_t fewest_operands;
+    size_t most_operands;
+    const char *summary; /* one line */
+    const char *details; /* for --help: lines of at most 80 characters, or NULL */
+    const command_option
+        *options; /* ended by {0}, or NULL; --config, --json and --help are common */
+    bool without_config;
+    /* A failure is printed for it. The exit status is 3 for ERR_UNKNOWN, and otherwise 1. */
+    status (*run)(invocation *call, error *err);
+} command;
+
+/* Fails with exit status 2. */
+#define USAGE_ERROR(call, err, ...) ((call)->misused = true, FAIL(err, ERR_INVALID, __VA_ARGS__))
+
+/* Reads a numeric option into `*number`, which keeps its value if the option was not given. */
+status option_number(invocation *call, const char *name, int64_t least, int64_t *number,
+                     error *err);
+
+/* These print to standard output and flush it. A NULL node is taken for a failed allocation. */
+status print_line(const char *text, error *err);
+status print_json(const json *node, error *err);
+
+/* Prints an object as JSON under --json, and otherwise as aligned "name  value" lines. */
+status print_object(const invocation *call, const json *object, error *err);
+
+#endif

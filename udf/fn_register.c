@@ -1,0 +1,43 @@
+#include "function.h"
+#include "write/commit.h"
+
+enum {
+    /* For a whole block. Requests under way may add to it; icefence_write_function.xml has room. */
+    BLOCK_LIMIT_MS = 60 * 1000
+};
+
+/* Several files or patterns come one per line. */
+static status read_batch(const sql_call *call, batch *out, error *err) {
+    slice files = call->arguments[1].text;
+    if (memchr(files.data, '\0', files.size))
+        return FAIL(err, ERR_INVALID, "a file name has a NUL byte");
+    TRY_ALLOC(text_split(call->scope, files.data, '\n', &out->files), err);
+    return batch_id_parse(call->scope, call->arguments[2].text, &out->id, err);
+}
+
+static status register_files(const sql_call *call, buf *result, error *err) {
+    table_ref table;
+    batch one = {0};
+    TRY(table_ref_parse(call->scope, call->arguments[0].text, &table, err));
+    TRY(read_batch(call, &one, err));
+    if (!one.id.text)
+        return FAIL(err, ERR_INVALID,
+                    "the batch id is empty; ClickHouse may evaluate a call twice, so it needs one");
+    commit_options options = {.for_sql = true,
+                              .limit = {call->lookup.began_us + (int64_t)BLOCK_LIMIT_MS * 1000}};
+    if (deadline_left_ms(options.limit) == 0)
+        return FAIL(err, ERR_TIMEOUT,
+                    "the time for this block ran out before batch '%s'; run the query again",
+                    one.id.text);
+    TRY(commit_batch(call->client, &table, &options, &one, err));
+    row_string(result, batch_outcome_name(one.outcome));
+    row_nullable_int64(result, one.snapshot_id != ABSENT, one.snapshot_id);
+    row_int64(result, one.file_count);
+    row_int64(result, one.row_count);
+    return OK;
+}
+
+const sql_function fn_register[] = {
+    {.name = "iceberg_register", .parameters = "sss", .evaluate = register_files, .in_order = true},
+    {0},
+};

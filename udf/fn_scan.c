@@ -1,0 +1,18 @@
+#include "function.h"
+#include "read/scan.h"
+
+static status scan(const sql_call *call, buf *result, error *err) {
+    resolved_table table;
+    scan_plan plan;
+    TRY(resolve_text(call->scope, call->client, call->arguments[0].text, &call->lookup, &table,
+                     err));
+    TRY(scan_select(call->scope, call->client, &table,
+                    &(scan_request){.filter = call->arguments[1].text}, &plan, err));
+    row_string(result, plan.sql);
+    return OK;
+}
+
+const sql_function fn_scan[] = {
+    {.name = "iceberg_scan", .parameters = "ss", .evaluate = scan},
+    {0},
+};
