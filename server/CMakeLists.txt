@@ -1,0 +1,23 @@
+# icefence_server answers requests; program/ connects it to a socket and a command line.
+option(ICEFENCE_POSTGRES "Give icefence-catalog its PostgreSQL store if libpq is found" ON)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET GLOBAL sqlite3>=3.24)
+pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.73)
+if(ICEFENCE_POSTGRES)
+  pkg_check_modules(libpq IMPORTED_TARGET GLOBAL libpq)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c store/*.c)
+add_library(icefence_server STATIC ${sources})
+target_include_directories(icefence_server PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(icefence_server PUBLIC icefence_internal PRIVATE PkgConfig::sqlite)
+if(ICEFENCE_POSTGRES AND libpq_FOUND)
+  target_link_libraries(icefence_server PRIVATE PkgConfig::libpq)
+  set_property(SOURCE store/postgres.c PROPERTY COMPILE_DEFINITIONS ICEFENCE_HAVE_LIBPQ)
+else()
+  message(STATUS "icefence-catalog is built without PostgreSQL")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS program/*.c)
+add_executable(icefence-catalog ${sources})
+target_link_libraries(icefence-catalog PRIVATE icefence_server PkgConfig::microhttpd)
+install(TARGETS icefence-catalog)

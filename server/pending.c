@@ -1,0 +1,131 @@
+#include "server/pending.h"
+
+#include "base/os.h"
+
+enum {
+    SWEEP_BATCH = 500,
+    SWEEP_FILE_MS = 10000,
+    NEXT_TURN_MS = 5 * 60 * 1000
+};
+
+static const char folder[] = "pending";
+static const char reserved[] = "reserved ", doomed[] = "doomed ";
+
+/* Our file names hold a UUID, so they are keys by themselves. */
+static row_key key_of(const char *file) {
+    const char *slash = strrchr(file, '/');
+    return (row_key){folder, slash ? slash + 1 : file};
+}
+
+status pending_reserve(call *c, const char *file, row_change *change, error *err) {
+    *change =
+        (row_change){ROW_INSERT, key_of(file), NULL, text_format(c->scope, "%s%s", reserved, file),
+                     os->wall_ms() + c->server->settings.sweep_after_ms};
+    TRY_ALLOC(change->value, err);
+    return OK;
+}
+
+status pending_commit(call *c, const char *file, row_change *change, error *err) {
+    TRY(pending_reserve(c, file, change, err));
+    *change = (row_change){ROW_DELETE, change->key, .expected = change->value};
+    return OK;
+}
+
+status pending_require_none(call *c, const char *file, error *err) {
+    const char *value = NULL;
+    TRY(call_get(c, key_of(file), &value, err));
+    return value ? FAIL(err, ERR_INVALID, "%s is from a commit that did not finish", file) : OK;
+}
+
+/* Most swept names were never written, and a versioned bucket would record each deletion. */
+static status delete_file(server *catalog, const char *file, error *err) {
+    SCRATCH(work);
+    storage files = catalog->settings.files;
+    files.due = deadline_in(SWEEP_FILE_MS);
+    location where;
+    stored_file info;
+    TRY(storage_locate(&work, &files, file, &where, err));
+    status found = storage_stat(&files, &where, &info, err);
+    if (found == ERR_NOT_FOUND)
+        return OK;
+    TRY(storage_delete(&files, &where, err));
+    catalog->metrics.swept_files++;
+    return OK;
+}
+
+void pending_discard(call *c, const char *file) {
+    error err;
+    if (delete_file(c->server, file, &err) != OK)
+        server_log(c->server, "sweep", err.message);
+}
+
+static const char *file_of(const store_row *row) {
+    const char *space = strchr(row->value, ' ');
+    return space ? space + 1 : "";
+}
+
+static bool is_pending(const store_row *row) {
+    return text_equal(row->key.folder, folder);
+}
+
+/* Also puts off the rows' next turn, so that a file that will not go away blocks no other. */
+static status doom(server *catalog, arena *scope, const row_list *rows, error *err) {
+    catalog_store *store = catalog->settings.store;
+    row_change *changes = NEW_ARRAY(scope, row_change, rows->count);
+    size_t count = 0;
+    TRY_ALLOC(changes, err);
+    for (const store_row *row = rows->items; row < rows->items + rows->count; row++) {
+        if (!is_pending(row))
+            continue;
+        const char *value = text_format(scope, "%s%s", doomed, file_of(row));
+        TRY_ALLOC(value, err);
+        changes[count++] =
+            (row_change){ROW_REPLACE, row->key, row->value, value, os->wall_ms() + NEXT_TURN_MS};
+    }
+    return count ? store->apply(store, changes, count, err) : OK;
+}
+
+/* A row goes only when it comes due already doomed: until then, its file may still be on its way.
+ */
+static status sweep_rows(server *catalog, arena *scope, const row_list *rows, bool are_due,
+                         error *err) {
+    catalog_store *store = catalog->settings.store;
+    row_change *changes = NEW_ARRAY(scope, row_change, rows->count);
+    size_t count = 0;
+    TRY_ALLOC(changes, err);
+    TRY(doom(catalog, scope, rows, err));
+    bool reachable = true;
+    for (const store_row *row = rows->items; row < rows->items + rows->count; row++) {
+        if (is_pending(row) && !reachable)
+            continue;
+        status result = is_pending(row) ? delete_file(catalog, file_of(row), err) : OK;
+        if (result != OK)
+            server_log(catalog, "sweep", err->message);
+        else if (are_due && !text_starts_with(row->value, reserved))
+            changes[count++] = (row_change){ROW_DELETE, row->key, .expected = row->value};
+        reachable &= result != ERR_TIMEOUT && result != ERR_UNAVAILABLE;
+    }
+    return count ? store->apply(store, changes, count, err) : OK;
+}
+
+void pending_abandon(call *c, const char *file) {
+    error err;
+    store_row row = {key_of(file), text_format(c->scope, "%s%s", reserved, file)};
+    if (row.value)
+        sweep_rows(c->server, c->scope, &(row_list){.items = &row, .count = 1}, false, &err);
+}
+
+status server_sweep(server *catalog, bool after_restart, error *err) {
+    catalog_store *store = catalog->settings.store;
+    for (;;) {
+        SCRATCH(work);
+        row_list rows = {0};
+        TRY(after_restart
+                ? store->list(store, &work, (row_key){folder, ""}, "", INT32_MAX, &rows, err)
+                : store->list_due(store, &work, os->wall_ms(), SWEEP_BATCH, &rows, err));
+        status result = rows.count ? sweep_rows(catalog, &work, &rows, !after_restart, err) : OK;
+        /* A conflict means that another server is at the same rows. */
+        if (result != OK || after_restart || rows.count < SWEEP_BATCH)
+            return result == ERR_CONFLICT ? OK : result;
+    }
+}

@@ -1,0 +1,222 @@
+#include "server/program/options.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <strings.h>
+
+const char server_usage[] =
+    "Usage: icefence-catalog --warehouse DIR|s3://BUCKET/PATH --db FILE|postgresql://... "
+    "[OPTION]...\n"
+    "  or:  icefence-catalog add client|token NAME read-only|read-write --credentials FILE\n"
+    "\n"
+    "An Iceberg REST catalog that fences every commit. `add` prints the new secret.\n"
+    "\n"
+    "  --listen ADDRESS:PORT      default 127.0.0.1:8181; port 0 picks a free one\n"
+    "  --warehouse LOCATION       where tables go\n"
+    "  --db FILE|URI              a SQLite file, or a PostgreSQL database for several servers\n"
+    "  --allow-location LOCATION  also accept tables here; may be repeated\n"
+    "  --credentials FILE         who may connect; required unless on loopback\n"
+    "  --tls-cert FILE            a PEM certificate chain, for HTTPS\n"
+    "  --tls-key FILE             its PEM key\n"
+    "  --strict                   demand assert-table-uuid, and fence replace-table commits too\n"
+    "  --storage KEY=VALUE        a setting such as s3.endpoint; keys come from AWS_* variables\n"
+    "  --client-default KEY=VALUE  a default that /v1/config gives to clients\n"
+    "  --cache-mib N              memory for cached metadata; default 256\n"
+    "  --max-connections N        default 512\n"
+    "  --idle-timeout SECONDS     default 120\n"
+    "  --token-lifetime SECONDS   default 3600\n"
+    "  --sweep-after SECONDS      when an unfinished commit's file is deleted; default 60\n"
+    "  --help, --version\n";
+
+typedef struct {
+    const char *warehouse;
+    text_list allowed, storage, client_defaults;
+    int64_t cache_mib, sweep_after_s;
+} raw_options;
+
+/* Exactly one of the pointers is set. */
+typedef struct {
+    const char *name;
+    bool *flag;
+    const char **text;
+    text_list *list;
+    int64_t *number;
+} option;
+
+enum {
+    LARGEST_NUMBER = 1000000
+};
+
+static status set_option(arena *scope, const option *known, const char *value, error *err) {
+    if (!value || !*value)
+        return FAIL(err, ERR_INVALID, "%s needs a value", known->name);
+    if (known->text)
+        *known->text = value;
+    if (known->list)
+        TRY_ALLOC(text_list_add(scope, known->list, value), err);
+    if (known->number && (!slice_to_int64(slice_of(value), known->number) || *known->number < 1 ||
+                          *known->number > LARGEST_NUMBER))
+        return FAIL(err, ERR_INVALID, "%s takes a number from 1 to %d", known->name,
+                    LARGEST_NUMBER);
+    return OK;
+}
+
+static status read_arguments(arena *scope, int argc, char *const *argv, raw_options *raw,
+                             server_options *out, error *err) {
+    const option options[] = {{"--help", .flag = &out->wants_help},
+                              {"-h", .flag = &out->wants_help},
+                              {"--version", .flag = &out->wants_version},
+                              {"--strict", .flag = &out->settings.strict},
+                              {"--listen", .text = &out->listen},
+                              {"--warehouse", .text = &raw->warehouse},
+                              {"--db", .text = &out->db},
+                              {"--credentials", .text = &out->credentials},
+                              {"--tls-cert", .text = &out->tls_cert},
+                              {"--tls-key", .text = &out->tls_key},
+                              {"--allow-location", .list = &raw->allowed},
+                              {"--storage", .list = &raw->storage},
+                              {"--client-default", .list = &raw->client_defaults},
+                              {"--cache-mib", .number = &raw->cache_mib},
+                              {"--max-connections", .number = &out->max_connections},
+                              {"--idle-timeout", .number = &out->idle_timeout_s},
+                              {"--token-lifetime", .number = &out->settings.token_lifetime_s},
+                              {"--sweep-after", .number = &raw->sweep_after_s}};
+    for (int i = 1; i < argc; i++) {
+        if (argv[i][0] != '-') {
+            TRY_ALLOC(text_list_add(scope, &out->words, argv[i]), err);
+            continue;
+        }
+        slice name = {argv[i], strcspn(argv[i], "=")};
+        const char *value = name.data[name.size] ? name.data + name.size + 1 : NULL;
+        const option *known = options;
+        while (known < options + COUNT_OF(options) && !slice_equal(name, slice_of(known->name)))
+            known++;
+        if (known == options + COUNT_OF(options))
+            return FAIL(err, ERR_INVALID, "there is no option %.*s", SLICE_ARGS(name));
+        if (known->flag && value)
+            return FAIL(err, ERR_INVALID, "%s takes no value", known->name);
+        if (known->flag)
+            *known->flag = true;
+        else
+            TRY(set_option(scope, known, value || i + 1 == argc ? value : argv[++i], err));
+    }
+    return OK;
+}
+
+static status parse_address(arena *scope, server_options *out, error *err) {
+    char *host = text_copy(scope, out->listen);
+    TRY_ALLOC(host, err);
+    char *colon = strrchr(host, ':');
+    int64_t port = -1;
+    if (colon && slice_to_int64(slice_of(colon + 1), &port))
+        *colon = '\0';
+    socket_address *address = &out->address;
+    bool valid = port >= 0 && port <= UINT16_MAX;
+    if (valid && *host == '[' && colon[-1] == ']') {
+        colon[-1] = '\0';
+        address->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
+        valid = inet_pton(AF_INET6, host + 1, &address->v6.sin6_addr) == 1;
+        out->is_loopback = IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+    } else if (valid) {
+        address->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
+        valid = inet_pton(AF_INET, text_equal(host, "localhost") ? "127.0.0.1" : host,
+                          &address->v4.sin_addr) == 1;
+        out->is_loopback = ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    }
+    return valid ? OK
+                 : FAIL(err, ERR_INVALID, "--listen takes an IP address and a port, not '%s'",
+                        out->listen);
+}
+
+static status parse_pairs(arena *scope, const text_list *list, pairs *out, error *err) {
+    for (size_t i = 0; i < list->count; i++) {
+        const char *text = list->items[i], *equals = strchr(text, '=');
+        if (!equals || equals == text)
+            return FAIL(err, ERR_INVALID, "--storage and --client-default take KEY=VALUE");
+        const char *key = slice_copy(scope, (slice){text, (size_t)(equals - text)});
+        TRY_ALLOC(pairs_set(scope, out, key, equals + 1), err);
+    }
+    return OK;
+}
+
+static status allow(arena *scope, const char *text, const char *folder, storage *files,
+                    error *err) {
+    if (*text != '/' && !strstr(text, ":/")) {
+        /* A location cannot hold "..", so the usual leading ones are resolved here. */
+        slice base = slice_of(folder);
+        for (; text_starts_with(text, "../"); text += 3)
+            while (base.size > 0 && base.data[--base.size] != '/') {
+            }
+        TRY_ALLOC(text = text_format(scope, "%.*s/%s", SLICE_ARGS(base), text), err);
+    }
+    location *slot = VECTOR_PUSH(scope, &files->allowed);
+    TRY_ALLOC(slot, err);
+    return location_parse(scope, text, slot, err);
+}
+
+/* Those that storage_from_properties reads. */
+static status check_storage_keys(const pairs *properties, error *err) {
+    static const char *const known[] = {
+        "s3.endpoint",           "s3.region",        "client.region",
+        "s3.path-style-access",  "s3.access-key-id", "s3.secret-access-key",
+        "s3.session-token",      "gcs.service.host", "gcs.access-key-id",
+        "gcs.secret-access-key", "gcs.oauth2.token"};
+    for (size_t i = 0; i < properties->count; i++) {
+        const char *key = properties->items[i].key, *nearest = NULL;
+        size_t best = 0;
+        bool is_known = false;
+        for (size_t k = 0; k < COUNT_OF(known); k++) {
+            is_known |= text_equal(key, known[k]);
+            nearest = text_is_nearer(key, known[k], &best) ? known[k] : nearest;
+        }
+        if (!is_known)
+            return nearest ? FAIL(err, ERR_INVALID, "--storage has no key '%s'; did you mean '%s'?",
+                                  key, nearest)
+                           : FAIL(err, ERR_INVALID, "--storage has no key '%s'", key);
+    }
+    const char *style = pairs_text(properties, "s3.path-style-access", "true");
+    if (strcasecmp(style, "true") != 0 && strcasecmp(style, "false") != 0)
+        return FAIL(err, ERR_INVALID,
+                    "--storage s3.path-style-access takes true or false, not '%s'", style);
+    return OK;
+}
+
+static status settle_storage(arena *scope, const raw_options *raw, const char *folder,
+                             server_settings *settings, error *err) {
+    pairs properties = {0};
+    TRY(parse_pairs(scope, &raw->storage, &properties, err));
+    TRY(check_storage_keys(&properties, err));
+    settings->files = storage_from_properties(&properties);
+    TRY_IN(allow(scope, raw->warehouse, folder, &settings->files, err), err, "--warehouse");
+    settings->warehouse = settings->files.allowed.items[0];
+    for (size_t i = 0; i < raw->allowed.count; i++)
+        TRY_IN(allow(scope, raw->allowed.items[i], folder, &settings->files, err), err,
+               "--allow-location");
+    return OK;
+}
+
+status server_options_parse(arena *scope, int argc, char *const *argv, const char *folder,
+                            server_options *out, error *err) {
+    *out = (server_options){.listen = "127.0.0.1:8181",
+                            .max_connections = 512,
+                            .idle_timeout_s = 120,
+                            .settings = server_defaults()};
+    server_settings *settings = &out->settings;
+    raw_options raw = {.cache_mib = (int64_t)(settings->cache_bytes / MIB),
+                       .sweep_after_s = settings->sweep_after_ms / 1000};
+    TRY(read_arguments(scope, argc, argv, &raw, out, err));
+    if (out->wants_help || out->wants_version || out->words.count > 0)
+        return OK;
+    if (!raw.warehouse || !out->db)
+        return FAIL(err, ERR_INVALID, "--warehouse and --db are required");
+    if (!out->tls_cert != !out->tls_key)
+        return FAIL(err, ERR_INVALID, "--tls-cert and --tls-key go together");
+    TRY(parse_address(scope, out, err));
+    if (!out->is_loopback && !out->credentials)
+        return FAIL(err, ERR_INVALID, "%s is not a loopback address, so --credentials is required",
+                    out->listen);
+    settings->cache_bytes = (size_t)raw.cache_mib * MIB;
+    settings->sweep_after_ms = raw.sweep_after_s * 1000;
+    TRY(parse_pairs(scope, &raw.client_defaults, &settings->client_properties, err));
+    return settle_storage(scope, &raw, folder, settings, err);
+}
