@@ -1,0 +1,15 @@
+pkg_check_modules(criterion REQUIRED IMPORTED_TARGET GLOBAL criterion)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(limit-tests ${sources} ../unit/support.c ../unit/footers/fixtures.c
+                           ${PROJECT_SOURCE_DIR}/udf/block.c)
+target_include_directories(limit-tests PRIVATE ../unit ${PROJECT_SOURCE_DIR})
+target_compile_options(limit-tests PRIVATE -Wno-missing-prototypes -Wno-shadow)
+target_link_libraries(limit-tests PRIVATE icefence_internal PkgConfig::criterion)
+# Criterion finds its tests in sections that nothing refers to.
+target_link_options(limit-tests PRIVATE LINKER:--no-gc-sections)
+set_target_properties(limit-tests PROPERTIES C_VISIBILITY_PRESET default)
+
+add_test(NAME limits COMMAND limit-tests --timeout 300 --filter "quick/*")
+# Runs only with `ctest -C long`.
+add_test(NAME limits-long CONFIGURATIONS long COMMAND limit-tests --jobs 1 --filter "heavy/*")
+set_tests_properties(limits-long PROPERTIES LABELS long)

@@ -1,0 +1,137 @@
+/* Default deadlines, against a peer that answers a millisecond before or after them. */
+#include "ops/follow_job.h"
+#include "peers.h"
+#include "write/gc.h"
+#include "write/sweep.h"
+
+#define ASSERT_DEADLINE(attempt, most_ms)                                                          \
+    do {                                                                                           \
+        ASSERT_OK(attempt((most_ms)-1));                                                           \
+        ASSERT_FAILS(attempt((most_ms) + 1), ERR_TIMEOUT, "");                                     \
+    } while (0)
+
+enum {
+    SECOND = 1000,
+    MINUTE = 60 * SECOND,
+    HOUR = 60 * MINUTE
+};
+
+static status look_up(peer_script script, resolved_table *table) {
+    table_ref ref = orders_ref();
+    return resolve_table(&test_scope, peers_start(script, ""), &ref, &(resolve_options){0}, table,
+                         &test_error);
+}
+
+static status lookup(int64_t ms) {
+    return look_up((peer_script){.slow = "/tables/", .slow_ms = ms}, &(resolved_table){0});
+}
+
+Test(quick, lookup_deadline) {
+    ASSERT_DEADLINE(lookup, 8 * SECOND);
+}
+
+static follow_job *mirror_job(const char *slow, int64_t ms) {
+    follow_job *job = NULL;
+    ASSERT_OK(peers_job((peer_script){.slow = slow, .slow_ms = ms},
+                        "type = attach\nnamespace = shop\ndatabase = shop\n", &job));
+    return job;
+}
+
+static status query(int64_t ms) {
+    return clickhouse_select(&test_scope, &mirror_job("SELECT", ms)->server, "SELECT 1", 1,
+                             &(clickhouse_result){0}, &test_error);
+}
+
+static status statement(int64_t ms) {
+    return job_change(mirror_job("DROP", ms), "DROP TABLE a.b", &test_error);
+}
+
+static status namespace_listing(int64_t ms) {
+    return follow_once(mirror_job("/shop/tables", ms), &test_error);
+}
+
+Test(quick, follower_deadlines) {
+    ASSERT_DEADLINE(query, MINUTE);
+    ASSERT_DEADLINE(statement, HOUR);
+    ASSERT_DEADLINE(namespace_listing, MINUTE);
+}
+
+#define LISTED(name)                                                                               \
+    "<Contents><Key>t/metadata/" name "</Key><Size>9</Size>"                                       \
+    "<LastModified>2020-01-01T00:00:00.000Z</LastModified></Contents>"
+
+static const char *table_folder(const http_request *request, int *code) {
+    *code = 200;
+    if (strstr(request->url, "list-type"))
+        return "<ListBucketResult><IsTruncated>false</IsTruncated>" LISTED("1.metadata.json")
+            LISTED("list.avro") LISTED("other.metadata.json") "</ListBucketResult>";
+    return strstr(request->url, "other.metadata.json")
+               ? "{\"table-uuid\":\"11111111-1111-1111-1111-111111111111\"}"
+               : NULL;
+}
+
+static status collect(const char *slow, int64_t ms) {
+    table_ref ref = orders_ref();
+    client *from = peers_start((peer_script){table_folder, slow, ms}, "");
+    return gc_table(&test_scope, from, &ref, &(gc_options){.grace_ms = ABSENT}, &(gc_report){0},
+                    &test_error);
+}
+
+static status folder_listing(int64_t ms) {
+    return collect("list-type", ms);
+}
+
+static status manifests(int64_t ms) {
+    return collect("list.avro", ms);
+}
+
+static status other_metadata(int64_t ms) {
+    return collect("other.metadata.json", ms);
+}
+
+static status notice(int64_t ms) {
+    resolved_table table;
+    ASSERT_OK(look_up((peer_script){.slow = "set-properties", .slow_ms = ms}, &table));
+    return sweep_begin(&test_scope, &table, 0, &(sweep){0}, &test_error);
+}
+
+Test(quick, gc_deadlines) {
+    ASSERT_DEADLINE(folder_listing, 6 * HOUR);
+    ASSERT_DEADLINE(manifests, 10 * MINUTE);
+    ASSERT_DEADLINE(other_metadata, 5 * MINUTE);
+    ASSERT_DEADLINE(notice, 30 * SECOND);
+}
+
+static pairs announced;
+
+static const char *keep_notice(const http_request *request, int *code) {
+    json *body = NULL;
+    *code = 200;
+    if (text_equal(request->method, "POST")) {
+        ASSERT_OK(json_parse(&test_scope, request->body, &body, &test_error));
+        ASSERT_OK(json_to_pairs(&test_scope,
+                                json_get(json_first(json_get(body, "updates")), "updates"),
+                                &announced, &test_error));
+    }
+    return NULL;
+}
+
+Test(quick, notice_life) {
+    resolved_table table;
+    sweep begun;
+    storage disk = {0};
+    location_list files = {0};
+    ASSERT_OK(look_up((peer_script){.answer = keep_notice}, &table));
+    ASSERT_OK(sweep_begin(&test_scope, &table, INT64_MAX, &begun, &test_error));
+    cr_assert_eq(deadline_left_ms(begun.due), 10 * MINUTE);
+
+    ASSERT_OK(location_parse_list(&test_scope, test_folder(), &disk.allowed, &test_error));
+    ASSERT_OK(location_parse_list(&test_scope, TEXT("%s/f", disk.allowed.items[0].uri), &files,
+                                  &test_error));
+    ASSERT_OK(storage_create(&disk, &files.items[0], slice_of("x"), &test_error));
+    table_metadata now = {.properties = announced};
+    peers_wait(15 * MINUTE - 1);
+    ASSERT_FAILS(sweep_check(table.metadata, &now, &disk, &files, &test_error), ERR_CONFLICT, "");
+    peers_wait(1);
+    ASSERT_OK(sweep_check(table.metadata, &now, &disk, &files, &test_error));
+}

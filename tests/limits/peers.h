@@ -1,0 +1,35 @@
+/* A catalog, an S3 store and ClickHouse behind the I/O interface, on a clock that moves only when
+ * something sleeps or is slow. No socket is opened. */
+#ifndef ICEFENCE_TESTS_LIMITS_PEERS_H
+#define ICEFENCE_TESTS_LIMITS_PEERS_H
+
+#include "ops/follow.h"
+#include "sides.h"
+
+#define PEER_URL "http://127.0.0.1:1"
+
+typedef struct {
+    /* Gives a body, or NULL for the usual reply, and may change `*code` from 200. */
+    const char *(*answer)(const http_request *request, int *code);
+    /* The first request whose URL or body holds `slow` takes `slow_ms`, or runs into its deadline.
+     */
+    const char *slow;
+    int64_t slow_ms;
+} peer_script;
+
+/* A new client with an empty state folder. The catalog has shop.orders, in s3://b/t, with one
+ * snapshot. `more` follows the keys of [catalog.default]. */
+client *peers_start(peer_script script, const char *more);
+
+table_ref orders_ref(void);
+
+/* The reply to a load of shop.orders at this version, whose snapshot has this manifest list. */
+const char *orders_reply(size_t version, const char *list);
+
+/* The job that `keys` describe, or why there is none. */
+status peers_job(peer_script script, const char *keys, follow_job **job);
+
+/* Lets time pass. */
+void peers_wait(int64_t duration_ms);
+
+#endif

@@ -1,0 +1,45 @@
+#include "support.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+arena test_scope;
+error test_error;
+
+static char *swap(char *text, char from, char to) {
+    for (char *at = text; (at = strchr(at, from));)
+        *at = to;
+    return text;
+}
+
+json *test_json(const char *text) {
+    json *root = NULL;
+    slice quoted = slice_of(swap(text_copy(&test_scope, text), '\'', '"'));
+    ASSERT_OK(json_parse(&test_scope, quoted, &root, &test_error));
+    return root;
+}
+
+const char *test_json_text(const json *node) {
+    buf out = buf_make(&test_scope, 16 * MIB);
+    json_write(&out, node);
+    return swap(out.data, '"', '\'');
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
+    (void)info, (void)kind, (void)place;
+    return remove(path);
+}
+
+static void remove_folder(int exit_status, void *path) {
+    (void)exit_status;
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    free(path);
+}
+
+const char *test_folder(void) {
+    char *path = text_format(&test_scope, "%s/icefence-unit-XXXXXX", P_tmpdir);
+    cr_assert_not_null(mkdtemp(path));
+    on_exit(remove_folder, strdup(path)); /* a test may free its scope */
+    return path;
+}
