@@ -1,0 +1,28 @@
+# UNTESTED: this image has never been built.
+#
+# ClickHouse's official image with icefence's read functions. From the repository's root:
+#     docker build -f packaging/Dockerfile -t clickhouse-icefence .
+# Mount a config at /etc/icefence/icefence.ini, and a volume at /var/lib/icefence.
+ARG CLICKHOUSE=clickhouse/clickhouse-server:latest
+
+# Built on the same base, so that the package asks for that release's libraries.
+FROM ${CLICKHOUSE} AS build
+WORKDIR /src
+COPY . .
+RUN scripts/install-packages 'build-*' && scripts/install-packages packaging \
+    && scripts/build build-image -DICEFENCE_WERROR=OFF \
+    && cd build-image && cpack -G DEB
+
+FROM ${CLICKHOUSE}
+COPY --from=build /src/build-image/icefence_*.deb /tmp/
+RUN apt-get update && apt-get install -y --no-install-recommends /tmp/icefence_*.deb \
+    && rm -rf /tmp/icefence_*.deb /var/lib/apt/lists/*
+
+# The default user_scripts_path is inside the data volume, which would hide the worker.
+RUN mkdir -p /usr/lib/icefence/user_scripts \
+    && ln -s /usr/bin/icefence-udf /usr/lib/icefence/user_scripts/ \
+    && echo '<clickhouse><user_scripts_path>/usr/lib/icefence/user_scripts/</user_scripts_path></clickhouse>' \
+        >/etc/clickhouse-server/config.d/icefence_scripts.xml \
+    && cp /usr/share/icefence/xml_config/icefence_function.xml /etc/clickhouse-server/ \
+    && cp /usr/share/icefence/xml_config/users.d/*.xml /etc/clickhouse-server/users.d/
+VOLUME /var/lib/icefence
