@@ -11,7 +11,9 @@
  * 4. A refusal of the first send is checked by a look, since a proxy may have repeated the request
  *    and passed on the second reply: a 409, or a 404 if the table was renamed in between. So it is
  *    believed only once the table shows that the commit has not landed.
- * 5. Every loop waits with full jitter, and ends with the time. */
+ * 5. Every loop waits with full jitter, and ends with the time.
+ * 6. Discarding starts by withdrawing the request from the journal. If that fails, the failure is
+ *    no longer proven, and the run ends in UNKNOWN. */
 #include "write/machine.h"
 
 #define ONE(member) (1U << (member))
@@ -27,6 +29,7 @@ static const unsigned transitions[COMMIT_STATE_COUNT][COMMIT_EVENT_COUNT] = {
             [EVENT_NOTHING_TO_DO] = ONE(COMMIT_UNNEEDED),
             [EVENT_PASSING_FAULT] = AGAIN,
             [EVENT_LASTING_FAULT] = ONE(COMMIT_FAILED),
+            [EVENT_NOT_WITHDRAWN] = ONE(COMMIT_UNKNOWN),
         },
     [COMMIT_SENDING] =
         {
@@ -66,6 +69,8 @@ static const unsigned transitions[COMMIT_STATE_COUNT][COMMIT_EVENT_COUNT] = {
             [EVENT_NOT_SENT] = ONE(COMMIT_SETTLING),
             [EVENT_NO_ANSWER] = ONE(COMMIT_SETTLING),
         },
+    [COMMIT_UNNEEDED] = {[EVENT_NOT_WITHDRAWN] = ONE(COMMIT_UNKNOWN)},
+    [COMMIT_FAILED] = {[EVENT_NOT_WITHDRAWN] = ONE(COMMIT_UNKNOWN)},
 };
 
 bool commit_transition_declared(commit_state from, commit_event event, commit_state to) {
@@ -146,6 +151,8 @@ static commit_state after_resending(commit_machine *machine, commit_input input)
 }
 
 static commit_state next_state(commit_machine *machine, commit_input input) {
+    if (input.event == EVENT_NOT_WITHDRAWN)
+        return COMMIT_UNKNOWN;
     switch (machine->state) {
     case COMMIT_PREPARING:
         return after_preparing(machine, input);

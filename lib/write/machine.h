@@ -40,6 +40,8 @@ typedef enum {
     EVENT_SAW_OUTNUMBERED, /* it never landed, and another branch took its sequence number */
     EVENT_SAW_OPEN,        /* it has not landed, and still could */
     EVENT_SAW_GAP,         /* the history no longer tells */
+    /* From discarding. */
+    EVENT_NOT_WITHDRAWN, /* the journal cannot be changed, so recovery may yet send the request */
     COMMIT_EVENT_COUNT
 } commit_event;
 

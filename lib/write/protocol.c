@@ -171,7 +171,7 @@ static void discard(commit_run *run, error *cause) {
     if (journal_set(&run->slot, SLOT_WRITING, &trouble) == OK)
         run->recovery_may_send = false;
     else if (run->recovery_may_send) {
-        run->machine.state = COMMIT_UNKNOWN;
+        commit_step(&run->machine, (commit_input){.event = EVENT_NOT_WITHDRAWN});
         *cause = trouble;
         return;
     }

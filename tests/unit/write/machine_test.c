@@ -15,11 +15,13 @@ typedef struct {
     bool in_doubt;  /* a send went unanswered, and nothing has proven its outcome */
     bool unchecked; /* it got a refusal that a repeated request would get too */
     bool resend_refused;
+    bool discarding;
 } knowledge;
 
 static bool taken[COMMIT_STATE_COUNT][COMMIT_EVENT_COUNT][COMMIT_STATE_COUNT];
 
 static knowledge learn(knowledge known, commit_state state, commit_event event) {
+    known.in_doubt |= event == EVENT_NOT_WITHDRAWN;
     if (state == COMMIT_SENDING)
         return (knowledge){.in_doubt = event == EVENT_NO_ANSWER,
                            .unchecked = event == EVENT_CONFLICT || event == EVENT_REJECTED ||
@@ -34,13 +36,16 @@ static knowledge learn(knowledge known, commit_state state, commit_event event) 
 }
 
 static void explore(commit_machine machine, knowledge known, int depth) {
-    if (depth == 0 || commit_is_over(&machine))
+    if (depth == 0)
         return;
     for (commit_event event = 0; event < COMMIT_EVENT_COUNT; event++) {
+        if (event == EVENT_NOT_WITHDRAWN && !known.discarding)
+            continue;
         for (int64_t left = 0; left <= 1000 && applies(machine.state, event); left += 1000) {
             commit_machine next = machine;
             commit_action action = commit_step(&next, (commit_input){event, left, 7});
             knowledge now = learn(known, machine.state, event);
+            now.discarding = action.discard;
             bool landed = event == EVENT_ACCEPTED || event == EVENT_SAW_LANDED;
             bool sound = commit_transition_declared(machine.state, event, next.state) &&
                          landed == (next.state == COMMIT_LANDED) && action.delay_ms <= left &&
