@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 
 storage storage_from_properties(const pairs *properties) {
     const char *endpoint = getenv("AWS_ENDPOINT_URL_S3");
@@ -27,6 +28,32 @@ storage storage_from_properties(const pairs *properties) {
                 .bearer_token = pairs_get(properties, "gcs.oauth2.token")}};
     aws_identity_complete(&store.s3.identity);
     return store;
+}
+
+status storage_check_properties(const pairs *properties, const char *source, error *err) {
+    static const char *const known[] = {
+        "s3.endpoint",           "s3.region",        "client.region",
+        "s3.path-style-access",  "s3.access-key-id", "s3.secret-access-key",
+        "s3.session-token",      "gcs.service.host", "gcs.access-key-id",
+        "gcs.secret-access-key", "gcs.oauth2.token"};
+    for (size_t i = 0; i < properties->count; i++) {
+        const char *key = properties->items[i].key, *nearest = NULL;
+        size_t best = 0;
+        bool is_known = false;
+        for (size_t k = 0; k < COUNT_OF(known); k++) {
+            is_known |= text_equal(key, known[k]);
+            nearest = text_is_nearer(key, known[k], &best) ? known[k] : nearest;
+        }
+        if (!is_known)
+            return nearest ? FAIL(err, ERR_INVALID, "%s has no key '%s'; did you mean '%s'?",
+                                  source, key, nearest)
+                           : FAIL(err, ERR_INVALID, "%s has no key '%s'", source, key);
+    }
+    const char *style = pairs_text(properties, "s3.path-style-access", "true");
+    if (strcasecmp(style, "true") != 0 && strcasecmp(style, "false") != 0)
+        return FAIL(err, ERR_INVALID, "%s s3.path-style-access takes true or false, not '%s'",
+                    source, style);
+    return OK;
 }
 
 static status confine(const storage *store, const location *file, error *err) {

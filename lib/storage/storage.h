@@ -40,6 +40,10 @@ typedef struct {
  * with the AWS_* environment variables as fallback. Nothing is allowed yet. */
 storage storage_from_properties(const pairs *properties);
 
+/* For properties that are all meant for storage: refuses a key or value that would be ignored.
+ * `source` names them in the error. */
+status storage_check_properties(const pairs *properties, const char *source, error *err);
+
 /* Parses `text` and refuses it, with ERR_DENIED, unless it is in an allowed location. Every
  * operation below makes the same check. */
 status storage_locate(arena *scope, const storage *store, const char *text, location *out,

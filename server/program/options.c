@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <stdlib.h>
-#include <strings.h>
 
 const char server_usage[] =
     "Usage: icefence-catalog --warehouse DIR|s3://BUCKET/PATH --db FILE|postgresql://... "
@@ -154,38 +153,11 @@ static status allow(arena *scope, const char *text, const char *folder, storage 
     return location_parse(scope, text, slot, err);
 }
 
-/* Those that storage_from_properties reads. */
-static status check_storage_keys(const pairs *properties, error *err) {
-    static const char *const known[] = {
-        "s3.endpoint",           "s3.region",        "client.region",
-        "s3.path-style-access",  "s3.access-key-id", "s3.secret-access-key",
-        "s3.session-token",      "gcs.service.host", "gcs.access-key-id",
-        "gcs.secret-access-key", "gcs.oauth2.token"};
-    for (size_t i = 0; i < properties->count; i++) {
-        const char *key = properties->items[i].key, *nearest = NULL;
-        size_t best = 0;
-        bool is_known = false;
-        for (size_t k = 0; k < COUNT_OF(known); k++) {
-            is_known |= text_equal(key, known[k]);
-            nearest = text_is_nearer(key, known[k], &best) ? known[k] : nearest;
-        }
-        if (!is_known)
-            return nearest ? FAIL(err, ERR_INVALID, "--storage has no key '%s'; did you mean '%s'?",
-                                  key, nearest)
-                           : FAIL(err, ERR_INVALID, "--storage has no key '%s'", key);
-    }
-    const char *style = pairs_text(properties, "s3.path-style-access", "true");
-    if (strcasecmp(style, "true") != 0 && strcasecmp(style, "false") != 0)
-        return FAIL(err, ERR_INVALID,
-                    "--storage s3.path-style-access takes true or false, not '%s'", style);
-    return OK;
-}
-
 static status settle_storage(arena *scope, const raw_options *raw, const char *folder,
                              server_settings *settings, error *err) {
     pairs properties = {0};
     TRY(parse_pairs(scope, &raw->storage, &properties, err));
-    TRY(check_storage_keys(&properties, err));
+    TRY(storage_check_properties(&properties, "--storage", err));
     settings->files = storage_from_properties(&properties);
     TRY_IN(allow(scope, raw->warehouse, folder, &settings->files, err), err, "--warehouse");
     settings->warehouse = settings->files.allowed.items[0];
