@@ -21,8 +21,7 @@ typedef struct {
     upkeep on;
     gc_report *report;
     int64_t began_ms;
-    stored_files listing;
-    map listed;
+    folder_listing listing;
     reach live;
     map spared_names;
     map unsettled;
@@ -30,15 +29,15 @@ typedef struct {
 
 static status on_listed(void *context, const stored_file *file, error *err) {
     pass *run = context;
-    if (run->listing.count == REACH_MOST_FILES)
+    if (run->listing.files.count == REACH_MOST_FILES)
         return FAIL(err, ERR_LIMIT, "its folders hold over %d files", REACH_MOST_FILES);
-    if (map_find(&run->listed, slice_of(file->where.uri)))
+    if (map_find(&run->listing.by_uri, slice_of(file->where.uri)))
         return OK;
-    stored_file *copy = VECTOR_PUSH(run->scope, &run->listing);
+    stored_file *copy = VECTOR_PUSH(run->scope, &run->listing.files);
     TRY_ALLOC(copy, err);
     *copy = *file;
     TRY(location_parse(run->scope, file->where.uri, &copy->where, err));
-    TRY_ALLOC(map_insert(run->scope, &run->listed, slice_of(copy->where.uri)), err);
+    TRY_ALLOC(map_insert(run->scope, &run->listing.by_uri, slice_of(copy->where.uri)), err);
     return OK;
 }
 
@@ -62,7 +61,7 @@ static status list_folders(pass *run, const resolved_table *table, error *err) {
                                     text_copy(run->scope, folder->uri)),
                       err);
     }
-    run->report->files_listed = run->listing.count;
+    run->report->files_listed = run->listing.files.count;
     return OK;
 }
 
@@ -73,7 +72,8 @@ static status survey(pass *run, error *err) {
     TRY(gc_reach_catalog_neighbours(on, &run->live, err));
     TRY(list_folders(run, &table, err));
     /* All these files were written before the listing, so it should have shown them. */
-    TRY(upkeep_spare_names(run->scope, on, &run->live, &run->listed, &run->spared_names, err));
+    TRY(upkeep_spare_names(run->scope, on, &run->live, &run->listing.by_uri, &run->spared_names,
+                           err));
 
     TRY(journal_unsettled_files(run->scope, on->client->state_dir, &run->unsettled, err));
     TRY(upkeep_reload(run->scope, on, true, &table, err));
@@ -97,10 +97,11 @@ static int by_uri(const void *a, const void *b) {
 
 static status find_orphans(pass *run, int64_t now_ms, error *err) {
     gc_report *report = run->report;
-    if (run->listing.count > 0)
-        qsort(run->listing.items, run->listing.count, sizeof *run->listing.items, by_uri);
-    for (size_t i = 0; i < run->listing.count && report->orphans.count < GC_MOST_ORPHANS; i++) {
-        const stored_file *file = &run->listing.items[i];
+    stored_files *files = &run->listing.files;
+    if (files->count > 0)
+        qsort(files->items, files->count, sizeof *files->items, by_uri);
+    for (size_t i = 0; i < files->count && report->orphans.count < GC_MOST_ORPHANS; i++) {
+        const stored_file *file = &files->items[i];
         if (reach_holds(&run->live, file->where.uri))
             continue;
         if (!is_collectable(&run->on, &file->where) ||

@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
     const resolved_table *now;
+    const folder_listing *listing;
     reach history;            /* the current metadata file and its log */
     VECTOR(suspect) suspects; /* newest first */
     arena *scope;
@@ -175,8 +176,8 @@ static status judge_all(inquiry *state, reach *live, error *err) {
     return OK;
 }
 
-static status find_suspects(inquiry *state, const stored_files *listing, const reach *live,
-                            error *err) {
+static status find_suspects(inquiry *state, const reach *live, error *err) {
+    const stored_files *listing = &state->listing->files;
     int64_t history_began_ms = INT64_MAX;
     for (size_t i = 0; i < listing->count; i++) {
         const stored_file *file = &listing->items[i];
@@ -195,19 +196,14 @@ static status find_suspects(inquiry *state, const stored_files *listing, const r
     return OK;
 }
 
-typedef struct {
-    inquiry *state;
-    map judged;
-} second_listing;
-
 static status suspect_if_new(void *context, const stored_file *file, error *err) {
-    second_listing *listing = context;
-    arena *scope = listing->state->scope;
+    inquiry *state = context;
+    arena *scope = state->scope;
     if (!named_like_table_metadata(file->where.uri) ||
-        map_find(&listing->judged, slice_of(file->where.uri)))
+        map_find(&state->listing->by_uri, slice_of(file->where.uri)))
         return OK;
     stored_file *copy = NEW(scope, stored_file);
-    suspect *next = VECTOR_PUSH(scope, &listing->state->suspects);
+    suspect *next = VECTOR_PUSH(scope, &state->suspects);
     TRY_ALLOC(copy && next, err);
     *copy = *file;
     *next = (suspect){.file = copy, .may_be_fork = true};
@@ -216,14 +212,7 @@ static status suspect_if_new(void *context, const stored_file *file, error *err)
 
 /* A table that has moved on has written a metadata file since the listing. Without one, the file
  * with the gap is dead, like one that a late copy of its PUT has brought back. */
-static status look_for_successors(inquiry *state, const stored_files *first, reach *live,
-                                  error *err) {
-    second_listing listing = {.state = state};
-    for (size_t i = 0; i < first->count; i++)
-        if (named_like_table_metadata(first->items[i].where.uri))
-            TRY_ALLOC(
-                map_insert(state->scope, &listing.judged, slice_of(first->items[i].where.uri)),
-                err);
+static status look_for_successors(inquiry *state, reach *live, error *err) {
     state->suspects.count = 0;
     state->uuids_kept = (map){0};
     state->is_second_look = true;
@@ -233,19 +222,19 @@ static status look_for_successors(inquiry *state, const stored_files *first, rea
         location folder;
         TRY_ALLOC(uri, err);
         TRY(location_parse(state->scope, uri, &folder, err));
-        TRY(storage_list(&store, &folder, suspect_if_new, &listing, err));
+        TRY(storage_list(&store, &folder, suspect_if_new, state, err));
     }
     sort_suspects(state);
     return judge_all(state, live, err);
 }
 
-status gc_reach_folder_neighbours(const resolved_table *now, const stored_files *listing,
+status gc_reach_folder_neighbours(const resolved_table *now, const folder_listing *listing,
                                   reach *live, error *err) {
     SCRATCH(work);
-    inquiry state = {.now = now, .scope = &work, .history = {.scope = &work}};
+    inquiry state = {.now = now, .listing = listing, .scope = &work, .history = {.scope = &work}};
     TRY(reach_add(&state.history, FILE_OTHER, now->metadata_file.uri, err));
     TRY(reach_metadata_files(&state.history, now->metadata, err));
-    TRY(find_suspects(&state, listing, live, err));
+    TRY(find_suspects(&state, live, err));
     TRY(parallel_for(&work, state.suspects.count, PARALLEL_MOST_THREADS, glance, &state, err));
 
     /* The current file too, since a catalog may leave some of its snapshots out of a reply. */
@@ -254,5 +243,5 @@ status gc_reach_folder_neighbours(const resolved_table *now, const stored_files 
     stored_file current_file = {.where = now->metadata_file};
     current->file = &current_file;
     TRY(judge_all(&state, live, err));
-    return state.gap_folders.entries.count ? look_for_successors(&state, listing, live, err) : OK;
+    return state.gap_folders.entries.count ? look_for_successors(&state, live, err) : OK;
 }

@@ -6,12 +6,17 @@
 
 typedef VECTOR(stored_file) stored_files;
 
+typedef struct {
+    stored_files files;
+    map by_uri; /* a set */
+} folder_listing;
+
 /* Those that the catalog knows, searched as far as gc.neighbours says. */
 status gc_reach_catalog_neighbours(const upkeep *on, reach *live, error *err);
 
 /* Those that a metadata file in `listing` gives away, in any catalog or none. `now` was loaded
  * after the listing, and `live` holds what it reaches. */
-status gc_reach_folder_neighbours(const resolved_table *now, const stored_files *listing,
+status gc_reach_folder_neighbours(const resolved_table *now, const folder_listing *listing,
                                   reach *live, error *err);
 
 bool named_like_table_metadata(const char *uri);
