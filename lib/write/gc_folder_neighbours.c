@@ -17,7 +17,8 @@ enum {
 
 typedef struct {
     const stored_file *file;
-    bool may_be_fork;
+    bool may_be_ancestor; /* it is no younger than the oldest file of the history */
+    bool may_be_fork;     /* it is no older; S3 dates files by the second, so both may hold */
     bool is_ours;
 } suspect;
 
@@ -85,17 +86,26 @@ static status glance(void *context, size_t index, arena *scope, error *err) {
     return OK;
 }
 
-/* A commit that lost its race follows a file of our history. One that follows such a commit shows
- * that some catalog accepted the first. */
-static status continues_elsewhere(const inquiry *state, const table_metadata *stored, bool *forked,
-                                  error *err) {
-    const text_list *log = &stored->previous_files;
-    if (log->count == 0)
-        return OK;
+static status in_history(const inquiry *state, const char *text, bool *found, error *err) {
     SCRATCH(work);
-    location previous;
-    TRY(location_parse(&work, log->items[log->count - 1], &previous, err));
-    *forked = !reach_holds(&state->history, previous.uri);
+    location file;
+    TRY(location_parse(&work, text, &file, err));
+    *found = reach_holds(&state->history, file.uri);
+    return OK;
+}
+
+/* A commit that lost its race follows a file of our history. One that follows such a commit shows
+ * that some catalog accepted the first. An ancestor's log names no file of the history at all. */
+static status continues_elsewhere(const inquiry *state, const suspect *one, const text_list *log,
+                                  bool *forked, error *err) {
+    bool lost_its_race = false;
+    if (log->count > 0)
+        TRY(in_history(state, log->items[log->count - 1], &lost_its_race, err));
+    if (log->count == 0 || lost_its_race)
+        return OK;
+    *forked = !one->may_be_ancestor;
+    for (size_t i = 0; !*forked && i + 1 < log->count; i++)
+        TRY(in_history(state, log->items[i], forked, err));
     return OK;
 }
 
@@ -147,7 +157,7 @@ static status judge(inquiry *state, const suspect *one, reach *live, error *err)
     bool keep = !text_equal(stored.uuid, state->now->metadata->uuid) ||
                 text_equal(where->uri, state->now->metadata_file.uri);
     if (!keep && one->may_be_fork)
-        TRY(continues_elsewhere(state, &stored, &keep, err));
+        TRY(continues_elsewhere(state, one, &stored.previous_files, &keep, err));
     if (!keep)
         return OK;
     TRY(reach_add(live, FILE_OTHER, where->uri, err));
@@ -190,7 +200,9 @@ static status find_suspects(inquiry *state, const reach *live, error *err) {
             continue;
         suspect *next = VECTOR_PUSH(state->scope, &state->suspects);
         TRY_ALLOC(next, err);
-        *next = (suspect){.file = file, .may_be_fork = file->modified_ms > history_began_ms};
+        *next = (suspect){.file = file,
+                          .may_be_ancestor = file->modified_ms <= history_began_ms,
+                          .may_be_fork = file->modified_ms >= history_began_ms};
     }
     sort_suspects(state);
     return OK;

@@ -11,12 +11,29 @@ from harness.web import Reply
 pytestmark = pytest.mark.sanitize
 on_ours = pytest.mark.catalogs("icefence")
 on_java = pytest.mark.catalogs("java")
+at_any_time = pytest.mark.parametrize("same_time", [False, True])
 DAY_MS = 86_400_000
 
 
 def make_old(location):
     then = time.time() - 30 * 86_400
     os.utime(local_path(location), (then, then))
+
+
+def date_alike(orders):
+    """Gives all files one time, as S3 does to those written within a second."""
+    then = time.time() - 60
+    for location in orders.catalog.storage.files(orders.folder):
+        os.utime(local_path(location), (then, then))
+
+
+def fork_of(orders):
+    """Registers the table under a second name, and appends the rows 2 and 3 there."""
+    name = f"{orders.name}_fork"
+    fork = orders.catalog.client.register_table(name, orders.table.metadata_location)
+    for ids in ([2], [3]):
+        fork.append(tables.orders(ids))
+    return fork
 
 
 def states(report):
@@ -133,8 +150,11 @@ def test_only_known_kinds_of_file_in_the_tables_own_folders_go(catalog, host, ne
 
 
 @on_java
-def test_metadata_files_that_left_the_log_are_collected(catalog, new_orders):
+@at_any_time
+def test_metadata_files_that_left_the_log_are_collected(catalog, new_orders, same_time):
     orders = new_orders([1], [2], [3], properties={"write.metadata.previous-versions-max": "1"})
+    if same_time:
+        date_alike(orders)
     stored = [file for file in catalog.storage.files(orders.folder) if file.endswith(".json")]
     assert orders.collect() == set(stored[:2])
 
@@ -149,21 +169,19 @@ def test_a_dropped_table_in_the_same_folder_keeps_its_files(catalog, new_orders)
 
 
 @on_java
-def test_a_fork_in_another_catalog_keeps_its_files(catalog, namespace, new_orders):
+@at_any_time
+def test_a_fork_in_another_catalog_keeps_its_files(catalog, new_orders, same_time):
     orders = new_orders([1])
-    fork = catalog.client.register_table(f"{namespace}.fork", orders.table.metadata_location)
-    for ids in ([2], [3]):
-        fork.append(tables.orders(ids))
-    catalog.client.drop_table(fork.name())
+    catalog.client.drop_table(fork_of(orders).name())
+    if same_time:
+        date_alike(orders)
     assert orders.collect() == set()
 
 
 @on_ours
-def test_a_dead_metadata_file_does_not_stop_collection(catalog, namespace, new_orders):
+def test_a_dead_metadata_file_does_not_stop_collection(catalog, new_orders):
     orders = new_orders([1])
-    fork = catalog.client.register_table(f"{namespace}.fork", orders.table.metadata_location)
-    for ids in ([2], [3]):
-        fork.append(tables.orders(ids))
+    fork = fork_of(orders)
     catalog.client.drop_table(fork.name())
     os.unlink(local_path(fork.current_snapshot().manifest_list))
     orphan = orders.plant("data/a.parquet")
@@ -172,14 +190,9 @@ def test_a_dead_metadata_file_does_not_stop_collection(catalog, namespace, new_o
 
 
 @pytest.mark.catalogs("icefence-s3")
-def test_a_fork_that_moves_on_after_the_listing_keeps_its_files(
-    catalog, namespace, host, new_proxy, new_orders
-):
+def test_a_fork_that_moves_on_after_the_listing_keeps_its_files(catalog, host, new_proxy, new_orders):
     orders = new_orders([1])
-    time.sleep(1)  # S3 dates files by the second, and a fork's are younger than the table's oldest
-    fork = catalog.client.register_table(f"{namespace}.fork", orders.table.metadata_location)
-    for ids in ([2], [3]):
-        fork.append(tables.orders(ids))
+    fork = fork_of(orders)
     expired = fork.current_snapshot().manifest_list
     host.configure({"gc.neighbours": "none"})
     late = orders.plant("data/late.parquet", [4])
