@@ -143,6 +143,29 @@ def test_recovery_of_a_request_that_may_be_on_its_way(target, host, proxy, meanw
     target.check([2] if meanwhile == "a rival" else [1])
 
 
+@both
+def test_recovery_after_a_replacement_that_reused_the_sequence_number(target, host, proxy):
+    target.rival([1])
+    (first,) = target.snapshots()
+    proxy.on(*COMMIT, late := faults.Hold(then=faults.silence))
+    child = host.spawn("register", target.name, target.stage([2]))
+    late.deliver().ok()
+    child.kill()
+
+    # As from a REPLACE TABLE that began before our commit.
+    snapshot = first.model_dump() | {"snapshot-id": 7, "sequence-number": 2}
+    snapshot["timestamp-ms"] = target.snapshots()[-1].timestamp_ms
+    main = {"ref-name": "main", "type": "branch", "snapshot-id": 7}
+    updates = [
+        {"action": "remove-snapshot-ref", "ref-name": "main"},
+        {"action": "add-snapshot", "snapshot": snapshot},
+        {"action": "set-snapshot-ref", **main},
+    ]
+    target.catalog.commit(target.name, updates).ok()
+    assert [each["status"] for each in host.json("recover")] == ["committed"]
+    target.check([1])
+
+
 def test_recovery_deletes_nothing_while_the_catalog_is_down(target, host, proxy):
     proxy.on(*COMMIT, late := faults.Hold(then=faults.silence))
     child = host.spawn("register", target.name, target.stage([1]))
