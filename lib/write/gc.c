@@ -12,10 +12,6 @@
 
 #include <stdlib.h>
 
-enum {
-    LISTING_TIMEOUT_MS = 6 * 3600 * 1000
-};
-
 typedef struct {
     arena *scope;
     upkeep on;

@@ -1,6 +1,9 @@
 /* Judges the metadata files that the table does not reach. One that has another uuid, or that
  * continues a history of which the catalog knows nothing, is another table's: it is kept, with all
- * that it reaches. */
+ * that it reaches.
+ *
+ * Such a table may commit meanwhile, and delete what we were about to read. So wherever something
+ * is missing, a second look reads the metadata files that have appeared since the listing. */
 #include "write/gc_neighbours.h"
 
 #include "base/file.h"
@@ -17,8 +20,7 @@ enum {
 
 typedef struct {
     const stored_file *file;
-    bool may_be_ancestor; /* it is no younger than the oldest file of the history */
-    bool may_be_fork;     /* it is no older; S3 dates files by the second, so both may hold */
+    bool may_be_fork; /* it is no older than the history; S3 dates files by the second */
     bool is_ours;
 } suspect;
 
@@ -26,11 +28,13 @@ typedef struct {
     const resolved_table *now;
     const folder_listing *listing;
     reach history;            /* the current metadata file and its log */
+    reach ancestors;          /* the oldest file of the history, and what logs show before it */
     VECTOR(suspect) suspects; /* newest first */
+    reach *live;
     arena *scope;
-    map uuids_kept;
-    map gap_folders; /* of the files whose head was missing */
+    map gap_folders; /* of the files that were gone, or led to one that was */
     bool is_second_look;
+    map successors; /* by uuid: what was missing, or NULL once a state had all its heads */
 } inquiry;
 
 bool named_like_table_metadata(const char *uri) {
@@ -86,55 +90,71 @@ static status glance(void *context, size_t index, arena *scope, error *err) {
     return OK;
 }
 
-static status in_history(const inquiry *state, const char *text, bool *found, error *err) {
-    SCRATCH(work);
-    location file;
-    TRY(location_parse(&work, text, &file, err));
-    *found = reach_holds(&state->history, file.uri);
-    return OK;
-}
-
 /* A commit that lost its race follows a file of our history. One that follows such a commit shows
- * that some catalog accepted the first. An ancestor's log names no file of the history at all. */
-static status continues_elsewhere(const inquiry *state, const suspect *one, const text_list *log,
-                                  bool *forked, error *err) {
-    bool lost_its_race = false;
-    if (log->count > 0)
-        TRY(in_history(state, log->items[log->count - 1], &lost_its_race, err));
-    if (log->count == 0 || lost_its_race)
+ * that some catalog accepted the first. */
+static status continues_elsewhere(inquiry *state, const location *file,
+                                  const table_metadata *stored, bool *forked, error *err) {
+    if (reach_holds(&state->ancestors, file->uri))
+        return reach_metadata_files(&state->ancestors, stored, err);
+    const text_list *log = &stored->previous_files;
+    if (log->count == 0)
         return OK;
-    *forked = !one->may_be_ancestor;
-    for (size_t i = 0; !*forked && i + 1 < log->count; i++)
-        TRY(in_history(state, log->items[i], forked, err));
+    SCRATCH(work);
+    location previous;
+    TRY(location_parse(&work, log->items[log->count - 1], &previous, err));
+    *forked = !reach_holds(&state->history, previous.uri);
     return OK;
 }
 
+/* Our own table needs no second look, since it is loaded again before any deletion. */
 static status note_gap(inquiry *state, const location *file, error *err) {
+    if (state->is_second_look || reach_holds(&state->history, file->uri))
+        return OK;
     slice folder = {file->uri, (size_t)(strrchr(file->uri, '/') - file->uri)};
     TRY_ALLOC(map_insert(state->scope, &state->gap_folders, folder), err);
     return OK;
 }
 
-static status keep_table(inquiry *state, const location *file, const table_metadata *stored,
-                         reach *live, error *err) {
-    storage store = store_of(state);
-    manifest_source source = {.store = &store};
-    TRY(reach_metadata_files(live, stored, err));
-    /* A gap at a table's newest head may mean that it has moved on since the listing, to a state
-     * that we have not seen. Older snapshots may just have expired. */
-    const snapshot *head = metadata_snapshot(stored, stored->current_snapshot_id);
-    if (head && !map_find(&state->uuids_kept, slice_of(stored->uuid))) {
-        status reached = reach_snapshots(live, &source, head, 1, err);
-        TRY(reached == ERR_NOT_FOUND && !state->is_second_look ? note_gap(state, file, err)
-                                                               : reached);
-        const char *uuid = text_copy(state->scope, stored->uuid);
-        TRY_ALLOC(uuid && map_insert(state->scope, &state->uuids_kept, slice_of(uuid)), err);
+static status reach_heads(reach *live, const manifest_source *source, const table_metadata *stored,
+                          error *err) {
+    for (size_t i = 0; i < stored->ref_count; i++) {
+        const snapshot *head = metadata_snapshot(stored, stored->refs[i].snapshot_id);
+        if (head)
+            TRY(reach_snapshots(live, source, head, 1, err));
     }
-    status result = reach_snapshots(live, &source, stored->snapshots, stored->snapshot_count, err);
-    return result == ERR_NOT_FOUND ? OK : result;
+    return OK;
 }
 
-static status judge(inquiry *state, const suspect *one, reach *live, error *err) {
+/* Snapshots that no ref holds may just have expired. */
+static status note_successor(inquiry *state, const manifest_source *source,
+                             const table_metadata *stored, error *err) {
+    map_entry *table = map_find(&state->successors, slice_of(stored->uuid));
+    if (table && !table->value)
+        return OK;
+    status reached = reach_heads(state->live, source, stored, err);
+    TRY(reached == ERR_NOT_FOUND ? OK : reached);
+    const char *uuid = text_copy(state->scope, stored->uuid);
+    TRY_ALLOC(uuid && (table = map_insert(state->scope, &state->successors, slice_of(uuid))), err);
+    table->value = NULL;
+    if (reached != OK)
+        TRY_ALLOC(table->value = text_copy(state->scope, err->message), err);
+    return OK;
+}
+
+static status keep_table(inquiry *state, const location *file, const table_metadata *stored,
+                         error *err) {
+    storage store = store_of(state);
+    manifest_source source = {.store = &store};
+    TRY(reach_add(state->live, FILE_OTHER, file->uri, err));
+    TRY(reach_metadata_files(state->live, stored, err));
+    if (state->is_second_look)
+        TRY(note_successor(state, &source, stored, err));
+    status result =
+        reach_snapshots(state->live, &source, stored->snapshots, stored->snapshot_count, err);
+    return result == ERR_NOT_FOUND ? note_gap(state, file, err) : result;
+}
+
+static status read_and_judge(inquiry *state, const suspect *one, error *err) {
     SCRATCH(work);
     storage store = store_of(state);
     const location *where = &one->file->where;
@@ -142,14 +162,14 @@ static status judge(inquiry *state, const suspect *one, reach *live, error *err)
     slice contents;
     status result = storage_read(&work, &store, where, limit, &contents, err);
     if (result != OK)
-        return result == ERR_NOT_FOUND ? OK : result;
+        return result == ERR_NOT_FOUND ? note_gap(state, where, err) : result;
     json *root = NULL;
     result = gzip_unwrap(&work, contents, limit, &contents, err);
     if (result == OK)
         result = json_parse_padded(&work, contents, NULL, &root, err);
     /* What is not JSON, or is a view, keeps nothing but itself. */
     if (result == ERR_MALFORMED || json_get(root, "view-uuid"))
-        return reach_add(live, FILE_OTHER, where->uri, err);
+        return reach_add(state->live, FILE_OTHER, where->uri, err);
     TRY(result);
 
     table_metadata stored;
@@ -157,11 +177,14 @@ static status judge(inquiry *state, const suspect *one, reach *live, error *err)
     bool keep = !text_equal(stored.uuid, state->now->metadata->uuid) ||
                 text_equal(where->uri, state->now->metadata_file.uri);
     if (!keep && one->may_be_fork)
-        TRY(continues_elsewhere(state, one, &stored.previous_files, &keep, err));
-    if (!keep)
-        return OK;
-    TRY(reach_add(live, FILE_OTHER, where->uri, err));
-    return keep_table(state, where, &stored, live, err);
+        TRY(continues_elsewhere(state, where, &stored, &keep, err));
+    return keep ? keep_table(state, where, &stored, err) : OK;
+}
+
+static status judge(inquiry *state, const suspect *one, error *err) {
+    TRY_IN(read_and_judge(state, one, err), err, "cannot tell what %s keeps alive",
+           one->file->where.uri);
+    return OK;
 }
 
 static int newest_first(const void *a, const void *b) {
@@ -171,89 +194,94 @@ static int newest_first(const void *a, const void *b) {
     return strcmp(right->where.uri, left->where.uri);
 }
 
-static void sort_suspects(inquiry *state) {
-    if (state->suspects.count > 0)
-        qsort(state->suspects.items, state->suspects.count, sizeof(suspect), newest_first);
-}
-
-static status judge_all(inquiry *state, reach *live, error *err) {
-    for (size_t i = 0; i < state->suspects.count; i++) {
-        const suspect *one = &state->suspects.items[i];
-        if (!one->is_ours)
-            TRY_IN(judge(state, one, live, err), err, "cannot tell what %s keeps alive",
-                   one->file->where.uri);
-    }
+static status add_suspect(inquiry *state, const stored_file *file, bool may_be_fork, error *err) {
+    suspect *next = VECTOR_PUSH(state->scope, &state->suspects);
+    TRY_ALLOC(next, err);
+    *next = (suspect){.file = file, .may_be_fork = may_be_fork};
     return OK;
 }
 
-static status find_suspects(inquiry *state, const reach *live, error *err) {
+static status find_suspects(inquiry *state, error *err) {
     const stored_files *listing = &state->listing->files;
+    const text_list *log = &state->now->metadata->previous_files;
+    if (log->count > 0)
+        TRY(reach_add(&state->ancestors, FILE_OTHER, log->items[0], err));
+    const stored_file *oldest = NULL;
     int64_t history_began_ms = INT64_MAX;
     for (size_t i = 0; i < listing->count; i++) {
         const stored_file *file = &listing->items[i];
         if (reach_holds(&state->history, file->where.uri) && file->modified_ms < history_began_ms)
             history_began_ms = file->modified_ms;
+        if (reach_holds(&state->ancestors, file->where.uri))
+            oldest = file;
     }
+    bool tied = false;
     for (size_t i = 0; i < listing->count; i++) {
         const stored_file *file = &listing->items[i];
-        if (!named_like_table_metadata(file->where.uri) || reach_holds(live, file->where.uri))
+        if (!named_like_table_metadata(file->where.uri) ||
+            reach_holds(state->live, file->where.uri))
             continue;
-        suspect *next = VECTOR_PUSH(state->scope, &state->suspects);
-        TRY_ALLOC(next, err);
-        *next = (suspect){.file = file,
-                          .may_be_ancestor = file->modified_ms <= history_began_ms,
-                          .may_be_fork = file->modified_ms >= history_began_ms};
+        TRY(add_suspect(state, file, file->modified_ms >= history_began_ms, err));
+        tied |= file->modified_ms == history_began_ms;
     }
-    sort_suspects(state);
+    /* Only its log tells an ancestor from a fork of the same second. */
+    if (tied && oldest)
+        TRY(add_suspect(state, oldest, true, err));
+    if (state->suspects.count > 0)
+        qsort(state->suspects.items, state->suspects.count, sizeof(suspect), newest_first);
     return OK;
 }
 
-static status suspect_if_new(void *context, const stored_file *file, error *err) {
+/* At once, since a busy table may delete the file before a long listing ends. */
+static status judge_if_new(void *context, const stored_file *file, error *err) {
     inquiry *state = context;
-    arena *scope = state->scope;
-    if (!named_like_table_metadata(file->where.uri) ||
-        map_find(&state->listing->by_uri, slice_of(file->where.uri)))
+    const char *uri = file->where.uri;
+    if (!named_like_table_metadata(uri) || map_find(&state->listing->by_uri, slice_of(uri)) ||
+        reach_holds(&state->history, uri))
         return OK;
-    stored_file *copy = NEW(scope, stored_file);
-    suspect *next = VECTOR_PUSH(scope, &state->suspects);
-    TRY_ALLOC(copy && next, err);
-    *copy = *file;
-    *next = (suspect){.file = copy, .may_be_fork = true};
-    return location_parse(scope, file->where.uri, &copy->where, err);
+    return judge(state, &(suspect){.file = file, .may_be_fork = true}, err);
 }
 
 /* A table that has moved on has written a metadata file since the listing. Without one, the file
  * with the gap is dead, like one that a late copy of its PUT has brought back. */
-static status look_for_successors(inquiry *state, reach *live, error *err) {
-    state->suspects.count = 0;
-    state->uuids_kept = (map){0};
+static status look_for_successors(inquiry *state, error *err) {
     state->is_second_look = true;
-    storage store = store_of(state);
+    storage store = state->now->store;
+    store.due = deadline_in(LISTING_TIMEOUT_MS);
     for (size_t i = 0; i < state->gap_folders.entries.count; i++) {
         const char *uri = slice_copy(state->scope, state->gap_folders.entries.items[i].key);
         location folder;
         TRY_ALLOC(uri, err);
         TRY(location_parse(state->scope, uri, &folder, err));
-        TRY(storage_list(&store, &folder, suspect_if_new, state, err));
+        TRY(storage_list(&store, &folder, judge_if_new, state, err));
     }
-    sort_suspects(state);
-    return judge_all(state, live, err);
+    for (size_t i = 0; i < state->successors.entries.count; i++) {
+        const char *missing = state->successors.entries.items[i].value;
+        if (missing)
+            return FAIL(err, ERR_NOT_FOUND, "cannot read a table that shares its folders: %s",
+                        missing);
+    }
+    return OK;
 }
 
 status gc_reach_folder_neighbours(const resolved_table *now, const folder_listing *listing,
                                   reach *live, error *err) {
     SCRATCH(work);
-    inquiry state = {.now = now, .listing = listing, .scope = &work, .history = {.scope = &work}};
+    inquiry state = {.now = now,
+                     .listing = listing,
+                     .history = {.scope = &work},
+                     .ancestors = {.scope = &work},
+                     .live = live,
+                     .scope = &work};
     TRY(reach_add(&state.history, FILE_OTHER, now->metadata_file.uri, err));
     TRY(reach_metadata_files(&state.history, now->metadata, err));
-    TRY(find_suspects(&state, live, err));
+    TRY(find_suspects(&state, err));
     TRY(parallel_for(&work, state.suspects.count, PARALLEL_MOST_THREADS, glance, &state, err));
+    for (size_t i = 0; i < state.suspects.count; i++)
+        if (!state.suspects.items[i].is_ours)
+            TRY(judge(&state, &state.suspects.items[i], err));
 
     /* The current file too, since a catalog may leave some of its snapshots out of a reply. */
-    suspect *current = VECTOR_PUSH(&work, &state.suspects);
-    TRY_ALLOC(current, err);
-    stored_file current_file = {.where = now->metadata_file};
-    current->file = &current_file;
-    TRY(judge_all(&state, live, err));
-    return state.gap_folders.entries.count ? look_for_successors(&state, live, err) : OK;
+    TRY(judge(&state, &(suspect){.file = &(stored_file){.where = now->metadata_file}}, err));
+    return look_for_successors(&state, err);
 }

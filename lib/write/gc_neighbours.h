@@ -4,6 +4,10 @@
 
 #include "write/upkeep.h"
 
+enum {
+    LISTING_TIMEOUT_MS = 6 * 3600 * 1000
+};
+
 typedef VECTOR(stored_file) stored_files;
 
 typedef struct {

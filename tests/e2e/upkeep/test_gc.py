@@ -169,9 +169,9 @@ def test_a_dropped_table_in_the_same_folder_keeps_its_files(catalog, new_orders)
 
 
 @on_java
-@at_any_time
-def test_a_fork_in_another_catalog_keeps_its_files(catalog, new_orders, same_time):
-    orders = new_orders([1])
+@pytest.mark.parametrize(("same_time", "log_length"), [(False, "100"), (True, "100"), (True, "1")])
+def test_a_fork_in_another_catalog_keeps_its_files(catalog, new_orders, same_time, log_length):
+    orders = new_orders([1], properties={"write.metadata.previous-versions-max": log_length})
     catalog.client.drop_table(fork_of(orders).name())
     if same_time:
         date_alike(orders)
@@ -190,7 +190,9 @@ def test_a_dead_metadata_file_does_not_stop_collection(catalog, new_orders):
 
 
 @pytest.mark.catalogs("icefence-s3")
-def test_a_fork_that_moves_on_after_the_listing_keeps_its_files(catalog, host, new_proxy, new_orders):
+def test_a_fork_that_moves_on_after_the_listing_keeps_its_files(
+    catalog, host, new_proxy, new_orders
+):
     orders = new_orders([1])
     fork = fork_of(orders)
     expired = fork.current_snapshot().manifest_list
@@ -208,6 +210,38 @@ def test_a_fork_that_moves_on_after_the_listing_keeps_its_files(catalog, host, n
     host.configure({"s3.endpoint": store.url})
     assert late not in states(host.json(*orders.gc_now))
     assert [row["id"] for row in tables.rows(fork)] == [1, 2, 3, 4]
+
+
+@pytest.mark.catalogs("icefence-s3")
+@pytest.mark.parametrize("gone", ["metadata files", "a branch's head"])
+def test_a_busy_neighbour_keeps_its_files(catalog, host, proxy, new_orders, gone):
+    """It commits between the listing and the reading, and deletes what it no longer needs."""
+    orders = new_orders()
+    short_log = {"write.metadata.previous-versions-max": "1"}
+    short_log |= {"write.metadata.delete-after-commit.enabled": str(gone == "metadata files")}
+    other = new_orders([1], location=orders.folder, properties=short_log)
+    other.set_ref("work", tables.head_id(other.table), "branch")
+    other.table.refresh().append(tables.orders([2]), branch="work")
+    host.configure({"gc.neighbours": "none"})
+
+    def move_on():
+        head = other.table.snapshot_by_name("work")
+        for ids in ([3], [4]):
+            other.table.append(tables.orders(ids), branch="work")
+        other.table.maintenance.expire_snapshots().by_id(head.snapshot_id).commit()
+        catalog.storage.delete(head.manifest_list)
+
+    proxy.on("GET", "/tables/", faults.before(move_on), skip=1)
+    orphans = set(states(host.json("gc", orders.name)))
+    assert other.ids("work") == [1, 2, 3, 4]
+    assert orphans & other.reachable() == set()
+
+    def move_on_unreadably():
+        move_on()
+        catalog.storage.delete(other.table.current_snapshot().manifest_list)
+
+    proxy.on("GET", "/tables/", faults.before(move_on_unreadably), skip=1)
+    assert "a table that shares its folders" in host.refusal("gc", orders.name)
 
 
 @pytest.mark.catalogs("icefence-s3")
