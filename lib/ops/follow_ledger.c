@@ -19,7 +19,6 @@
 #include <stdlib.h>
 
 enum {
-    LEDGER_VERSION = 1,
     MOST_LOOKS = 5
 };
 
@@ -59,66 +58,21 @@ static bool is_obsolete(const ledger *book, attempt_id of) {
     return of.step <= book->current.step && !is_current(book, of);
 }
 
-static status write_cursor(arena *scope, const cursor *at, const char **text, error *err) {
-    json *root = json_new(scope, JSON_OBJECT);
-    TRY_ALLOC(json_set(root, "version", json_new_int(scope, LEDGER_VERSION)) &&
-                  json_set(root, "table_uuid", json_new_text(scope, at->table_uuid)) &&
-                  json_set(root, "ref", json_new_text(scope, at->ref)) &&
-                  json_set(root, "target_uuid", json_new_text(scope, at->target_uuid)) &&
-                  json_set(root, "snapshot_id", json_new_int(scope, at->snapshot_id)) &&
-                  json_set(root, "sequence_number", json_new_int(scope, at->sequence_number)) &&
-                  json_set(root, "loading", json_new_bool(scope, at->loading)) &&
-                  json_set(root, "files_done", json_new_int(scope, at->files_done)) &&
-                  json_set(root, "columns", type_to_json(scope, &at->columns)) &&
-                  (!at->alter || json_set(root, "alter", json_new_text(scope, at->alter))),
-              err);
-    buf out = buf_make(scope, 16 * MIB);
-    json_write(&out, root);
-    return buf_finish(&out, "the cursor", text, err);
-}
-
-static status read_versioned(arena *scope, const char *text, json **root, error *err) {
-    int64_t version = 0;
-    TRY(json_parse(scope, slice_of(text), root, err));
-    TRY(json_get_int64(*root, "version", JSON_REQUIRED, &version, err));
-    if (version != LEDGER_VERSION)
-        return FAIL(err, ERR_UNSUPPORTED, "it has format version %" PRId64 "; upgrade icefence",
-                    version);
-    return OK;
-}
-
-static status read_cursor(arena *scope, const char *text, cursor *at, error *err) {
-    json *root = NULL;
-    TRY(read_versioned(scope, text, &root, err));
-    TRY(json_get_text(root, "table_uuid", JSON_REQUIRED, &at->table_uuid, err));
-    TRY(json_get_text(root, "ref", JSON_REQUIRED, &at->ref, err));
-    TRY(json_get_text(root, "target_uuid", JSON_REQUIRED, &at->target_uuid, err));
-    TRY(json_get_int64(root, "snapshot_id", JSON_REQUIRED, &at->snapshot_id, err));
-    TRY(json_get_int64(root, "sequence_number", JSON_REQUIRED, &at->sequence_number, err));
-    TRY(json_get_bool(root, "loading", JSON_REQUIRED, &at->loading, err));
-    TRY(json_get_int64(root, "files_done", JSON_REQUIRED, &at->files_done, err));
-    TRY(json_get_text(root, "alter", JSON_OPTIONAL, &at->alter, err));
-    return type_parse(scope, json_get(root, "columns"), &at->columns, err);
-}
-
 /* The cursor comes first and the anchor last, so that of several starts exactly one counts. */
 static status start(const ledger *book, error *err) {
     SCRATCH(scope);
     const follow_job *job = book->job;
     attempt_id first = new_attempt(0);
     sql_table marker = work_table(&scope, book, "cursor", first);
-    buf anchor = buf_make(&scope, SQL_MOST_BYTES);
-    buf_format(&anchor, "{\"version\":%d,\"first\":\"%s\",\"target\":", LEDGER_VERSION, first.id);
-    json_write_string(&anchor, slice_of(pairs_get(job->settings, "target")));
-    buf_char(&anchor, '}');
-    TRY(buf_check(&anchor, "the anchor", err));
+    const char *anchor = NULL;
+    TRY(anchor_write(&scope, first.id, pairs_get(job->settings, "target"), &anchor, err));
     TRY(job_ensure_database(job, book->database, "", err));
     TRY(job_change(job, sql_format(&scope, "CREATE TABLE $t (x UInt8) ENGINE = Null", &marker),
                    err));
     return job_change(
         job,
         sql_format(&scope, "CREATE TABLE IF NOT EXISTS $n.$n (x UInt8) ENGINE = Null COMMENT $q",
-                   book->database, book->prefix, anchor.data),
+                   book->database, book->prefix, anchor),
         err);
 }
 
@@ -130,10 +84,8 @@ static bool has_role(const ledger *book, const char *name, const char *role) {
  */
 static status interpret(arena *scope, const clickhouse_result *tables, ledger *book, bool *whole,
                         error *err) {
-    json *anchor = NULL;
     const char *first = NULL;
-    TRY(read_versioned(scope, clickhouse_cell(tables, 0, 1), &anchor, err));
-    TRY(json_get_text(anchor, "first", JSON_REQUIRED, &first, err));
+    TRY(anchor_read(scope, clickhouse_cell(tables, 0, 1), &first, err));
     attempt_id of;
     book->current.step = -1;
     for (size_t i = 1; i < tables->row_count; i++) {
@@ -151,7 +103,7 @@ static status interpret(arena *scope, const clickhouse_result *tables, ledger *b
             TRY_ALLOC(text_list_add(scope, &book->garbage, name), err);
         book->must_clear |= is_current(book, of) && has_role(book, name, "_trash_");
         if (is_current(book, of) && has_role(book, name, "_step_")) {
-            TRY(read_cursor(scope, clickhouse_cell(tables, i, 1), &book->position, err));
+            TRY(cursor_read(scope, clickhouse_cell(tables, i, 1), &book->position, err));
             *whole = true;
         }
     }
@@ -361,7 +313,7 @@ static status stage_step(arena *scope, const ledger *book, const ledger_step *st
     sql_table stage = work_table(scope, book, "step", ours);
     sql_table trash = work_table(scope, book, "trash", ours);
     const char *comment = NULL;
-    TRY(write_cursor(scope, &step->after, &comment, err));
+    TRY(cursor_write(scope, &step->after, &comment, err));
     TRY(job_change(
         job, sql_format(scope, "CREATE TABLE $t AS $t COMMENT $q", &stage, &job->target, comment),
         err));

@@ -8,24 +8,13 @@
 #ifndef ICEFENCE_OPS_FOLLOW_LEDGER_H
 #define ICEFENCE_OPS_FOLLOW_LEDGER_H
 
+#include "ops/follow_cursor.h"
 #include "ops/follow_job.h"
 
 /* Tells which step a row of the target came from. It is text, since a SummingMergeTree would add
  * numbers up to that of a step which has not arrived. */
 #define STEP_COLUMN "_icefence_step"
 #define STEP_COLUMN_DEFINITION STEP_COLUMN " LowCardinality(String) MATERIALIZED ''"
-
-typedef struct {
-    const char *table_uuid;
-    const char *ref;
-    const char *target_uuid;
-    int64_t snapshot_id; /* 0 while the target is empty */
-    int64_t sequence_number;
-    bool loading; /* only `files_done` files of that snapshot are in */
-    int64_t files_done;
-    data_type columns; /* the table's, as far as the target has followed them; a struct */
-    const char *alter; /* what this step does to the target's definition, or NULL */
-} cursor;
 
 typedef struct {
     int64_t step;
