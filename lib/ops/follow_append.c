@@ -123,6 +123,7 @@ static status start_over(round_state *at, error *err) {
     ledger_step step = next_step(at);
     step.clears = true;
     step.after.snapshot_id = step.after.sequence_number = step.after.files_done = 0;
+    step.after.last_column_id = 0;
     step.after.loading = false;
     if (!text_equal(old->target_uuid, at->target.uuid))
         step.after.columns.field_count = 0;
@@ -145,7 +146,7 @@ static status refuse(const round_state *at, const char *cause, error *err) {
 static status plan_alter(round_state *at, ledger_step *step, error *err) {
     const cursor *position = &at->book.position;
     drift state = {&position->columns, &at->table.schema->columns, &at->columns,
-                   position->snapshot_id == 0};
+                   position->snapshot_id == 0, position->last_column_id};
     status result = drift_next(at->scope, &state, &step->after.alter, &step->after.columns, err);
     if (result == OK && !step->after.alter && !pairs_get(&at->columns, STEP_COLUMN))
         step->after.alter = "ADD COLUMN " STEP_COLUMN_DEFINITION;
@@ -186,6 +187,8 @@ static status copy_rows(round_state *at, ledger_step *step, error *err) {
         step->after.sequence_number = plan.sequence_number;
         step->after.loading = plan.load_pending;
         step->after.files_done = plan.files_done;
+        if (plan.file_count)
+            step->after.last_column_id = at->table.metadata->last_column_id;
         step->select = plan.file_count ? plan.sql : NULL;
         step->row_count = at->target.keeps_rows ? plan.row_count : ABSENT;
         TRY_IN(job_check_select(job, plan.sql, err), err, "%s", at->table.name);

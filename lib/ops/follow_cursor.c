@@ -19,6 +19,7 @@ status cursor_write(arena *scope, const cursor *at, const char **text, error *er
                   json_set(root, "loading", json_new_bool(scope, at->loading)) &&
                   json_set(root, "files_done", json_new_int(scope, at->files_done)) &&
                   json_set(root, "columns", type_to_json(scope, &at->columns)) &&
+                  json_set(root, "last_column_id", json_new_int(scope, at->last_column_id)) &&
                   (!at->alter || json_set(root, "alter", json_new_text(scope, at->alter))),
               err);
     buf out = buf_make(scope, 16 * MIB);
@@ -46,6 +47,7 @@ status cursor_read(arena *scope, const char *text, cursor *at, error *err) {
     TRY(json_get_int64(root, "sequence_number", JSON_REQUIRED, &at->sequence_number, err));
     TRY(json_get_bool(root, "loading", JSON_REQUIRED, &at->loading, err));
     TRY(json_get_int64(root, "files_done", JSON_REQUIRED, &at->files_done, err));
+    TRY(json_get_int32(root, "last_column_id", JSON_OPTIONAL, &at->last_column_id, err));
     TRY(json_get_text(root, "alter", JSON_OPTIONAL, &at->alter, err));
     return type_parse(scope, json_get(root, "columns"), &at->columns, err);
 }

@@ -12,8 +12,9 @@ typedef struct {
     int64_t sequence_number;
     bool loading; /* only `files_done` files of that snapshot are in */
     int64_t files_done;
-    data_type columns; /* the table's, as far as the target has followed them; a struct */
-    const char *alter; /* what this step does to the target's definition, or NULL */
+    data_type columns;      /* the table's, as far as the target has followed them; a struct */
+    int32_t last_column_id; /* the table's, when rows were last copied; 0 before that */
+    const char *alter;      /* what this step does to the target's definition, or NULL */
 } cursor;
 
 status cursor_write(arena *scope, const cursor *at, const char **text, error *err);

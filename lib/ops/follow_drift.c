@@ -31,17 +31,25 @@ static bool holds_same_values(const char *a, const char *b) {
     }
 }
 
+/* Ids are never reused, so only a field that existed when rows were copied can have values in them.
+ * It is missing from the target if it had been dropped, and an older schema has brought it back. */
+static bool may_have_values(const drift *state, const schema_field *missing) {
+    return !state->is_empty && missing->id <= state->last_column_id;
+}
+
 /* Whether ClickHouse's cast, which matches nested fields by name, agrees with Iceberg's rules. */
-static bool casts_correctly(const data_type *from, const data_type *to) {
+static bool casts_correctly(const drift *state, const data_type *from, const data_type *to) {
     if (!type_is_nested(from))
-        return from->kind == to->kind || (from->kind == TYPE_INT && to->kind == TYPE_LONG) ||
+        return (from->kind == to->kind && from->precision <= to->precision) ||
+               (from->kind == TYPE_INT && to->kind == TYPE_LONG) ||
                (from->kind == TYPE_FLOAT && to->kind == TYPE_DOUBLE);
     bool shares_a_field = false;
     for (size_t i = 0; from->kind == to->kind && i < to->field_count; i++) {
         const schema_field *field = &to->fields[i];
         const schema_field *old = type_child_by_id(from, field->id);
         if (old != type_child_by_name(from, field->name) ||
-            (old ? !casts_correctly(&old->type, &field->type) : field->initial_default != NULL))
+            (old ? !casts_correctly(state, &old->type, &field->type)
+                 : field->initial_default || may_have_values(state, field)))
             return false;
         shares_a_field |= old != NULL;
     }
@@ -60,7 +68,7 @@ static status drop_one(arena *scope, const drift *state, const char **alter, dat
         bool present = pairs_get(state->target, old->name);
         if (now && !present && !state->is_empty)
             return FAIL(err, ERR_CONFLICT, "the target has lost its column '%s'", old->name);
-        if (now && present && (!state->is_empty || casts_correctly(&old->type, &now->type)))
+        if (now && present && (!state->is_empty || casts_correctly(state, &old->type, &now->type)))
             continue;
         if (present)
             TRY_ALLOC(*alter = sql_format(scope, "DROP COLUMN $n", old->name), err);
@@ -104,12 +112,15 @@ static status retype_one(arena *scope, const drift *state, const char **alter, d
         const schema_field *now = type_child_by_id(state->wanted, old->id);
         if (type_equal(&old->type, &now->type) && old->required == now->required)
             continue;
-        if (!casts_correctly(&old->type, &now->type))
+        if (!casts_correctly(state, &old->type, &now->type))
             return FAIL(err, ERR_CONFLICT,
                         "column '%s' changed in a way that ALTER would get wrong", now->name);
-        const char *type = type_of(scope, now);
+        const char *present = pairs_get(state->target, now->name);
+        schema_field kept = *now; /* ClickHouse refuses to take Nullable away */
+        kept.required &= !strstr(present, "Nullable(");
+        const char *type = type_of(scope, &kept);
         TRY_ALLOC(type, err);
-        if (!text_equal(type, pairs_get(state->target, now->name)))
+        if (!text_equal(type, present))
             TRY_ALLOC(*alter = sql_format(scope, "MODIFY COLUMN $n $s", now->name, type), err);
         *old = *now;
     }
@@ -130,6 +141,11 @@ static status add_one(arena *scope, const drift *state, const char **alter, data
             continue;
         if (now->initial_default && !state->is_empty)
             return FAIL(err, ERR_CONFLICT, "column '%s' was added with a default for older rows",
+                        now->name);
+        if (may_have_values(state, now))
+            return FAIL(err, ERR_CONFLICT,
+                        "column '%s' was not in the schema when rows were copied, but they may "
+                        "have values for it",
                         now->name);
         known->fields[known->field_count++] = *now;
         if (present)

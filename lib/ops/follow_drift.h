@@ -9,6 +9,7 @@ typedef struct {
     const data_type *wanted; /* the table's columns now */
     const pairs *target;     /* the target's columns and their ClickHouse types */
     bool is_empty;           /* the target has no rows to convert */
+    int32_t last_column_id;  /* the table's, when the target last took rows */
 } drift;
 
 /* The next clause for ALTER TABLE, or NULL if none is needed, and `known` once it has run. Drift
