@@ -200,6 +200,17 @@ static status copy_rows(round_state *at, ledger_step *step, error *err) {
     return OK;
 }
 
+/* A rebuild can do without a step's rows, but not without its ALTER, which the cursor counts as
+ * done: the target would keep a column, perhaps its key, that nothing fills any more. */
+static status publish(const round_state *at, bool rebuilding, error *err) {
+    const char *alter = at->book.position.alter;
+    status result = ledger_publish(&at->book, &at->target, err);
+    if (result == ERR_INVALID)
+        error_advise(err, "if ClickHouse keeps refusing, %s" REBUILD_ADVICE,
+                     alter ? "create the target again and " : "", at->job->name);
+    return rebuilding && !alter ? OK : result;
+}
+
 /* The cursor is read before the catalog is asked, so a head behind it is never an honest one. */
 static status take_step(round_state *at, error *err) {
     follow_job *job = at->job;
@@ -210,8 +221,7 @@ static status take_step(round_state *at, error *err) {
     if (at->target.uuid)
         TRY(check_engine(at, err));
     if (!fresh && text_equal(position->target_uuid, at->target.uuid)) {
-        status published = ledger_publish(&at->book, &at->target, err);
-        TRY(rebuilding ? OK : published);
+        TRY(publish(at, rebuilding, err));
     } else if (!rebuilding && (!fresh || at->target.has_rows)) {
         return refuse(at,
                       fresh ? "the target has rows that this job did not copy"
