@@ -118,6 +118,15 @@ static status commit(round_state *at, const ledger_step *step, error *err) {
     return OK;
 }
 
+static status commit_offer(round_state *at, error *err) {
+    TRY(ledger_commit_offer(&at->book, err));
+    at->job->metrics.changes++;
+    if (!at->job->options->dry_run)
+        job_report(at->job, "committed step %" PRId64 ", which was staged earlier",
+                   at->book.offer.step);
+    return OK;
+}
+
 static status start_over(round_state *at, error *err) {
     const cursor *old = &at->book.position;
     ledger_step step = next_step(at);
@@ -215,7 +224,7 @@ static status publish(const round_state *at, bool rebuilding, error *err) {
 static status take_step(round_state *at, error *err) {
     follow_job *job = at->job;
     const cursor *position = &at->book.position;
-    bool rebuilding = job->options->rebuild && !job->rebuilt;
+    bool rebuilding = job_is_rebuilding(job);
     bool fresh = at->book.current.step == 0;
     TRY(target_describe(at->scope, job, &at->target, err));
     if (at->target.uuid)
@@ -231,6 +240,8 @@ static status take_step(round_state *at, error *err) {
     TRY(resolve(at, err));
     if (!at->target.uuid)
         return create_target(at, err);
+    if (at->book.offer.step)
+        return commit_offer(at, err);
     if (rebuilding)
         return start_over(at, err);
     if (!fresh && !(text_equal(position->table_uuid, at->table.metadata->uuid) &&

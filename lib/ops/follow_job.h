@@ -6,6 +6,11 @@
 
 void job_report(const follow_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Whether it was asked to start over, and has yet to. */
+static inline bool job_is_rebuilding(const follow_job *job) {
+    return job->options->rebuild && !job->rebuilt;
+}
+
 /* Runs a statement that changes something, sending it at most once; a dry run only reports it. A
  * NULL statement is taken for a failed allocation. One with an id waits until that id is free. */
 status job_change(const follow_job *job, const char *sql, error *err);

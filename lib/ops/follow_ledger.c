@@ -7,7 +7,9 @@
  * 3. Anyone publishes a committed step, by statements that use up what they name: MOVE PARTITION
  *    empties the stage, an ALTER drops its guard constraint, clearing needs the trash table.
  * 4. A step is attempted only once the one before it is published.
- * 5. A stage is dropped only once the cursor shows that it lost, or has been published. */
+ * 5. A stage is dropped only once the cursor shows that it lost, or has been published.
+ * 6. An attempt whose RENAME failed is marked as an offer. Anyone sends that RENAME again instead
+ * of filling another stage, which is no different from its landing late. */
 #include "ops/follow_ledger.h"
 
 #include "base/digest.h"
@@ -58,17 +60,23 @@ static bool is_obsolete(const ledger *book, attempt_id of) {
     return of.step <= book->current.step && !is_current(book, of);
 }
 
+/* A table that says everything by its name. */
+static status create_marker(const ledger *book, const char *role, attempt_id of, error *err) {
+    SCRATCH(scope);
+    sql_table marker = work_table(&scope, book, role, of);
+    return job_change(book->job,
+                      sql_format(&scope, "CREATE TABLE $t (x UInt8) ENGINE = Null", &marker), err);
+}
+
 /* The cursor comes first and the anchor last, so that of several starts exactly one counts. */
 static status start(const ledger *book, error *err) {
     SCRATCH(scope);
     const follow_job *job = book->job;
     attempt_id first = new_attempt(0);
-    sql_table marker = work_table(&scope, book, "cursor", first);
     const char *anchor = NULL;
     TRY(anchor_write(&scope, first.id, pairs_get(job->settings, "target"), &anchor, err));
     TRY(job_ensure_database(job, book->database, "", err));
-    TRY(job_change(job, sql_format(&scope, "CREATE TABLE $t (x UInt8) ENGINE = Null", &marker),
-                   err));
+    TRY(create_marker(book, "cursor", first, err));
     return job_change(
         job,
         sql_format(&scope, "CREATE TABLE IF NOT EXISTS $n.$n (x UInt8) ENGINE = Null COMMENT $q",
@@ -78,6 +86,21 @@ static status start(const ledger *book, error *err) {
 
 static bool has_role(const ledger *book, const char *name, const char *role) {
     return text_starts_with(name + strlen(book->prefix), role);
+}
+
+static bool has_stage(const ledger *book, const clickhouse_result *tables, attempt_id of) {
+    for (size_t i = 1; i < tables->row_count; i++) {
+        const char *name = clickhouse_cell(tables, i, 0);
+        if (has_role(book, name, "_step_") && text_ends_with(name, of.id))
+            return true;
+    }
+    return false;
+}
+
+/* Only a follower that was asked to rebuild takes up an offer that clears the target. */
+static bool is_offer(const ledger *book, const char *name) {
+    return has_role(book, name, "_offer_") ||
+           (has_role(book, name, "_reset_") && job_is_rebuilding(book->job));
 }
 
 /* `tables` has the anchor first. A listing that overlaps a commit may lack the cursor or its stage.
@@ -101,6 +124,9 @@ static status interpret(arena *scope, const clickhouse_result *tables, ledger *b
             continue;
         if (is_obsolete(book, of))
             TRY_ALLOC(text_list_add(scope, &book->garbage, name), err);
+        if (of.step == book->current.step + 1 && is_offer(book, name) &&
+            has_stage(book, tables, of))
+            book->offer = of;
         book->must_clear |= is_current(book, of) && has_role(book, name, "_trash_");
         if (is_current(book, of) && has_role(book, name, "_step_")) {
             TRY(cursor_read(scope, clickhouse_cell(tables, i, 1), &book->position, err));
@@ -338,6 +364,17 @@ static status stage_step(arena *scope, const ledger *book, const ledger_step *st
     return OK;
 }
 
+static status move_cursor(const ledger *book, attempt_id winner, error *err) {
+    SCRATCH(scope);
+    sql_table from = work_table(&scope, book, "cursor", book->current);
+    sql_table to = work_table(&scope, book, "cursor", winner);
+    return job_change(book->job, sql_format(&scope, "RENAME TABLE $t TO $t", &from, &to), err);
+}
+
+status ledger_commit_offer(const ledger *book, error *err) {
+    return move_cursor(book, book->offer, err);
+}
+
 status ledger_advance(const ledger *book, const ledger_step *step, int64_t *rows, error *err) {
     SCRATCH(scope);
     const follow_job *job = book->job;
@@ -354,11 +391,13 @@ status ledger_advance(const ledger *book, const ledger_step *step, int64_t *rows
         drop(job, &stage, &(error){0}); /* it was never offered for commit */
         return staged;
     }
-    sql_table from = work_table(&scope, book, "cursor", book->current);
-    sql_table to = work_table(&scope, book, "cursor", next.current);
-    TRY(job_change(job, sql_format(&scope, "RENAME TABLE $t TO $t", &from, &to), err));
-    if (step->clears) /* older stages must be dropped first, and only a new listing shows them all
-                       */
+    status committed = move_cursor(book, next.current, err);
+    if (committed != OK) {
+        create_marker(book, step->clears ? "reset" : "offer", next.current, &(error){0});
+        return committed;
+    }
+    /* Older stages must be dropped before the clearing, and only a new listing shows them all. */
+    if (step->clears)
         return OK;
     if (step->after.alter)
         TRY(alter_target(&next, err));

@@ -4,7 +4,9 @@
  *   P                    says which attempt 0 is the real one
  *   P_cursor_N_ATTEMPT   an empty table whose name is the state: step N was won by ATTEMPT
  *   P_step_N_ATTEMPT     the rows of an attempt at step N; its comment is the cursor after it
- *   P_trash_N_ATTEMPT    exists until a step that clears the target has done so */
+ *   P_trash_N_ATTEMPT    exists until a step that clears the target has done so
+ *   P_offer_N_ATTEMPT    the attempt is complete, but its commit failed or got no answer
+ *   P_reset_N_ATTEMPT    the same, for a step that clears the target */
 #ifndef ICEFENCE_OPS_FOLLOW_LEDGER_H
 #define ICEFENCE_OPS_FOLLOW_LEDGER_H
 
@@ -28,6 +30,7 @@ typedef struct {
     attempt_id current;
     cursor position;   /* zeroed at step 0 */
     bool must_clear;   /* the current step's trash table still exists */
+    attempt_id offer;  /* at the next step, to commit instead of a new attempt; step 0 for none */
     text_list garbage; /* tables that can never be published any more */
 } ledger;
 
@@ -60,5 +63,8 @@ typedef struct {
 /* Stages, commits and publishes the next step; the current one must be published, unless the next
  * `clears`. It fails if another follower commits first. `book` is out of date afterwards. */
 status ledger_advance(const ledger *book, const ledger_step *step, int64_t *rows, error *err);
+
+/* Sends the commit of `book->offer` again, and leaves publishing to the next reader. */
+status ledger_commit_offer(const ledger *book, error *err);
 
 #endif

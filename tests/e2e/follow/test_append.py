@@ -8,7 +8,7 @@ import time
 import pyarrow as pa
 import pytest
 from pyiceberg.transforms import TruncateTransform
-from pyiceberg.types import IntegerType, LongType, StringType
+from pyiceberg.types import DecimalType, IntegerType, LongType, StringType
 
 from harness.compaction import compact
 from harness.faults import Hold, applied, before, reset
@@ -102,6 +102,63 @@ def test_a_lost_reply_to_the_commit(scene):
     scene.on_statement("^RENAME", applied(reset))
     scene.once()
     assert scene.ids() == [1, 2]
+
+
+def refuse_commits(scene):
+    def act(request, serve):
+        return Reply(503) if request.body.startswith(b"RENAME") else serve(request)
+
+    scene.wire.on("POST", "", act, times=None)
+
+
+def work_tables(scene):
+    return scene.sql.column(f"SELECT name FROM system.tables WHERE database = '{scene.work}'")
+
+
+@pytest.mark.parametrize("step", ["rows", "alter", "rebuild"])
+def test_a_commit_that_keeps_failing_is_staged_once(scene, step):
+    table = scene.create([1])
+    scene.job("append")
+    scene.once()
+    table.append(orders([2]))
+    if step == "alter":
+        table.update_schema().add_column("x", StringType()).commit()
+    options = ["--rebuild", "orders"] * (step == "rebuild")
+    refuse_commits(scene)
+    left = []
+    for _ in range(3):
+        assert "HTTP 503" in scene.host.run("follow", "--once", *options, status=1).stderr
+        left.append(sorted(work_tables(scene)))
+    assert left[0] == left[2]
+    scene.wire.rules.clear()
+    assert "starting over" not in scene.once()
+    assert scene.rows() == rows(table)
+    assert not [sql for sql in scene.changes() if "MOVE PARTITION" in sql and "_trash_" in sql]
+
+
+@pytest.mark.parametrize("lands", ["first", "last"])
+def test_a_commit_that_was_sent_again_lands_once(scene, lands):
+    table = scene.create([1])
+    scene.job("append")
+    scene.on_statement("^RENAME", late := Hold(then=reset))
+    scene.refusal()
+    table.append(orders([2]))
+    scene.on_statement("^RENAME", before(late.deliver if lands == "first" else lambda: None))
+    scene.once()
+    assert late.deliver().status != 200
+    assert scene.ids() == [1, 2]
+    assert sum(sql.startswith("INSERT") for sql in scene.changes()) == 2
+
+
+def test_a_stage_that_was_dropped_by_hand_is_not_committed(scene):
+    scene.create([1])
+    scene.job("append")
+    scene.on_statement("^RENAME", lambda _request, _serve: Reply(503))
+    scene.refusal()
+    (stage,) = (name for name in work_tables(scene) if "_step_" in name)
+    scene.sql.query(f"DROP TABLE {scene.work}.{stage}")
+    scene.once()
+    assert scene.ids() == [1]
 
 
 def test_rows_left_in_both_tables_by_a_server_crash(scene):
@@ -236,6 +293,85 @@ def test_nested_changes_are_applied_or_reported(scene):
     assert "column 'at' changed in a way" in scene.refusal()
     scene.once("--rebuild", "orders")
     assert scene.rows() == [{"id": 1, "at": {"w": 1, "z": None}}]
+
+
+def restore_schema(scene, schema_id):
+    update = {"action": "set-current-schema", "schema-id": schema_id}
+    assert scene.catalog.commit(scene.name, [update]).status == 200
+
+
+@pytest.mark.parametrize(
+    ("column", "ever_copied"), [("note", True), ("note", False), ("at.y", True)]
+)
+def test_a_dropped_column_that_returns_stops_the_job(scene, column, ever_copied):
+    point = pa.struct([("x", pa.int32()), ("y", pa.int32())])
+    schema = pa.schema([("id", pa.int64()), ("note", pa.string()), ("at", point)])
+    table = scene.catalog.client.create_table(scene.name, schema)
+    table.append(pa.Table.from_pylist([{"id": 1, "note": "n", "at": {"x": 1, "y": 2}}], schema))
+    scene.job("append")
+    if ever_copied:
+        scene.once()
+    table.update_schema().delete_column(column).commit()
+    scene.once()
+    restore_schema(scene, 0)
+    done = scene.host.run("follow", "--once", status=None)
+    assert "--rebuild orders" in done.stderr, scene.rows()
+    scene.once("--rebuild", "orders")
+    assert scene.rows() == rows(table)
+
+
+def test_a_column_that_is_required_again_stays_nullable(scene):
+    schema = pa.schema([("id", pa.int64()), pa.field("n", pa.int32(), nullable=False)])
+    table = scene.catalog.client.create_table(scene.name, schema)
+    table.append(pa.Table.from_pylist([{"id": 1, "n": 1}], schema))
+    table.update_schema().make_column_optional("n").commit()
+    scene.job("append")
+    scene.once()
+    restore_schema(scene, 0)
+    assert scene.once() == ""
+    table.refresh().update_schema().update_column("n", LongType()).commit()
+    assert "MODIFY COLUMN `n` Nullable(Int64)" in scene.once()
+    assert scene.rows() == rows(table)
+
+
+def test_a_decimal_is_not_narrowed_again(scene):
+    schema = pa.schema([("id", pa.decimal128(4, 0))])
+    table = scene.catalog.client.create_table(scene.name, schema)
+    table.update_schema().update_column("id", DecimalType(12, 0)).commit()
+    table.append(pa.Table.from_pylist([{"id": 10**11}], table.schema().as_arrow()))
+    scene.job("append")
+    scene.once()
+    restore_schema(scene, 0)
+    done = scene.host.run("follow", "--once", status=None)
+    assert scene.ids() == [10**11]
+    assert "column 'id' changed in a way" in done.stderr
+
+
+def test_a_rebuild_does_not_pass_over_a_refused_alter(scene):
+    table = scene.create([1, 2])
+    scene.sql.query(f"CREATE DATABASE {scene.db}")
+    create = f"CREATE OR REPLACE TABLE {scene.name} (%s Int64) ENGINE = ReplacingMergeTree"
+    scene.sql.query(create % "id" + " ORDER BY id")
+    scene.job("append")
+    scene.once()
+    table.update_schema().rename_column("id", "key").commit()
+    refusal = scene.refusal()
+    rebuild = scene.host.run("follow", "--once", "--rebuild", "orders", status=None)
+    assert scene.ids() == [1, 2]
+    assert "create the target again" in refusal
+    assert "create the target again" in rebuild.stderr
+    scene.sql.query(create % "key" + " ORDER BY key")
+    scene.once("--rebuild", "orders")
+    assert scene.sql.dicts(f"SELECT * FROM {scene.name} ORDER BY key") == rows(table)
+
+
+def test_a_job_may_name_one_snapshot(scene):
+    table = scene.create([1])
+    scene.job("append", table=f"{scene.name}@{table.current_snapshot().snapshot_id}")
+    table.append(orders([2]))
+    scene.once()
+    assert scene.once() == ""
+    assert scene.ids() == [1]
 
 
 def test_a_delete_stops_the_job_until_a_rebuild(scene, rival):
