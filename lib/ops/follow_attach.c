@@ -220,7 +220,8 @@ static status mirror(follow_job *job, const map *occupants, const char *name, er
         job, sql_format(&scope, "DROP TABLE IF EXISTS $t$s", &target, on_cluster(&scope, job)),
         err));
     job->metrics.changes++;
-    job_report(job, "%s is gone, and so is %s.%s", table.name, target.database, name);
+    if (!job->options->dry_run)
+        job_report(job, "%s is gone, and so is %s.%s", table.name, target.database, name);
     return OK;
 }
 

@@ -140,7 +140,8 @@ def test_a_namespace_is_mirrored_around_tables_that_are_not_ours(scene):
     assert [scene.ids(f"{scene.db}.{name}") for name in ("a", "b", "mine")] == [[1], [1], [7]]
     scene.catalog.client.drop_table(f"{scene.db}.a")
     scene.catalog.client.drop_table(f"{scene.db}.mine")
-    scene.once()
+    assert "is gone" not in scene.once("--dry-run")
+    assert "is gone" in scene.once()
     assert scene.sql.query(f"SHOW TABLES FROM {scene.db}").split() == [b"b", b"mine"]
     drop_request = scene.wire.requests[[r.body[:4] for r in scene.wire.requests].index(b"DROP")]
     assert drop_request.query["iceberg_delete_data_on_drop"] == "0"
