@@ -1,8 +1,10 @@
 #include "api/open.h"
+#include "base/file.h"
 #include "command.h"
 #include "ops/setup.h"
 #include "ops/setup_import.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -33,12 +35,33 @@ static status join_tables(invocation *call, const char **all, error *err) {
     return OK;
 }
 
+/* Not file_read, which reads at offsets and so cannot read a pipe. */
+static status read_stream(arena *scope, const char *path, slice *contents, error *err) {
+    buf text = buf_make(scope, CONFIG_MOST_BYTES + 1);
+    char *room = buf_reserve(&text, text.limit);
+    TRY_ALLOC(room, err);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return file_check(-errno, "open", path, err);
+    buf_advance(&text, fread(room, 1, text.limit, file));
+    int outcome = ferror(file) ? -errno : 0;
+    fclose(file);
+    if (text.size > CONFIG_MOST_BYTES)
+        return FAIL(err, ERR_LIMIT, "%s is over the size limit of %zu bytes", path,
+                    (size_t)CONFIG_MOST_BYTES);
+    *contents = buf_contents(&text);
+    return file_check(outcome, "read", path, err);
+}
+
 static status collect_values(invocation *call, imported_catalog *found, error *err) {
     static const char *const shorthands[] = {"uri", "warehouse", "credential"};
     const char *from = pairs_get(&call->options, "from"), *tables = NULL;
-    if (from)
-        TRY(import_catalog(call->scope, from, pairs_get(&call->options, "from-catalog"),
+    slice text = {0};
+    if (from) {
+        TRY(read_stream(call->scope, from, &text, err));
+        TRY(import_catalog(call->scope, from, text, pairs_get(&call->options, "from-catalog"),
                            all_config_keys, found, err));
+    }
     for (size_t i = 0; i < COUNT_OF(shorthands); i++) {
         const char *value = pairs_get(&call->options, shorthands[i]);
         if (value)
@@ -181,7 +204,7 @@ const command cmd_setup = {
             {"credential", "ID:SECRET", "OAuth2 client credentials"},
             {"tables", "PATTERNS", "what SQL may name, such as 'shop.*'; may be repeated"},
             {"set", "KEY=VALUE", "any other key of the catalog; may be repeated"},
-            {"from", "FILE", "a .pyiceberg.yaml, or Spark or Trino properties"},
+            {"from", "FILE", "a .pyiceberg.yaml, or Spark or Trino properties; may be a pipe"},
             {"from-catalog", "NAME", "which of that file's catalogs"},
             {"catalog", "NAME", "the section to write; default: default"},
             {"state-dir", "DIR", "default: /var/lib/icefence"},

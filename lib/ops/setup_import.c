@@ -1,7 +1,6 @@
 #include "ops/setup_import.h"
 
 #include "base/deploy.h"
-#include "base/file.h"
 #include "base/ini.h"
 #include "ops/setup_formats.h"
 
@@ -229,11 +228,22 @@ static status share_aws_keys(importer *from, error *err) {
     return OK;
 }
 
+/* A pipe has no telling name, but PyIceberg's file has a line that properties have no use for. */
+static bool is_yaml(const char *path, slice text) {
+    static const char key[] = "catalog:";
+    while (text.size > 0) {
+        slice line = text_take_line(&text);
+        if (line.size >= strlen(key) && memcmp(line.data, key, strlen(key)) == 0)
+            return true;
+    }
+    const char *extension = strrchr(path, '.');
+    return extension && (strcasecmp(extension, ".yaml") == 0 || strcasecmp(extension, ".yml") == 0);
+}
+
 static status import_text(importer *into, slice text, const char *name, error *err) {
     pairs file = {0};
     TRY(text_decode_file(into->scope, text, &text, err));
-    const char *extension = strrchr(into->path, '.');
-    if (extension && (strcasecmp(extension, ".yaml") == 0 || strcasecmp(extension, ".yml") == 0)) {
+    if (is_yaml(into->path, text)) {
         TRY(read_yaml(into->scope, text, &file, err));
         return import_named(into, &file, &pyiceberg, name, err);
     }
@@ -262,11 +272,9 @@ static status import_file(importer *into, slice text, const char *name, error *e
     return share_aws_keys(into, err);
 }
 
-status import_catalog(arena *scope, const char *path, const char *name,
+status import_catalog(arena *scope, const char *path, slice text, const char *name,
                       const config_key *const *declared, imported_catalog *out, error *err) {
-    slice text;
     *out = (imported_catalog){0};
-    TRY(file_read(scope, path, CONFIG_MOST_BYTES, &text, err));
     TRY_IN(import_file(&(importer){scope, path, declared, out, "https"}, text, name, err), err,
            "%s", path);
     return OK;

@@ -9,9 +9,9 @@ typedef struct {
     text_list left_out; /* that catalog's keys that mean nothing here */
 } imported_catalog;
 
-/* `name` picks one of several catalogs; NULL takes the file's default or only one. `declared` is
- * as for config_load. */
-status import_catalog(arena *scope, const char *path, const char *name,
+/* `text` was read from `path`. `name` picks one of several catalogs; NULL takes the file's default
+ * or only one. `declared` is as for config_load. */
+status import_catalog(arena *scope, const char *path, slice text, const char *name,
                       const config_key *const *declared, imported_catalog *out, error *err);
 
 #endif

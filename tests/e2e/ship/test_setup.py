@@ -269,6 +269,19 @@ def test_other_clients_files_give_the_same_config(site, tmp_path, name, text, le
     }
 
 
+@pytest.mark.parametrize("text", [PYICEBERG, SPARK, TRINO], ids=["pyiceberg", "spark", "trino"])
+def test_a_pipe_is_read_to_its_end(site, text):
+    padded = "# more than a pipe holds\n" * 10_000 + text
+    site.host.run(*site.arguments("--from", "/dev/stdin"), stdin=padded)
+    assert site.section()["s3.secret-access-key"] == "se#cret"
+
+
+def test_a_source_that_cannot_be_read_is_refused(site, tmp_path):
+    assert "over the size limit" in site.refusal("--from", "/dev/zero")
+    assert "Is a directory" in site.refusal("--from", tmp_path)
+    assert "No such file" in site.refusal("--from", tmp_path / "missing")
+
+
 def test_trino_signs_with_its_storage_keys_and_keeps_secrets_in_variables(site, tmp_path):
     extra = "iceberg.rest-catalog.security=SIGV4\ns3.region=eu-west-1\n"
     (tmp_path / "t.properties").write_text(TRINO.replace("me:a=b", "${ENV:LOGIN}") + extra)
@@ -329,7 +342,7 @@ BOMB = "a0: &a0 {x: 1}\n" + "".join(
         ("a.yaml", BOMB, "over 4096 keys"),
         ("a.conf", SPARK.replace("rest.REST", "nessie.Nessie"), "not a REST catalog"),
         ("a.conf", "a=1\nb=\\u12", "line 2"),
-        ("a.txt", PYICEBERG, "a name that ends in .yaml"),
+        ("a.txt", "{catalog: {}}", "a name that ends in .yaml"),
         ("a.properties", "connector.name=iceberg\niceberg.catalog.type=glue", "not a REST catalog"),
         ("a.conf", f'spark.sql.catalog.a.uri "{URI}"', "its uri is in quotes"),
     ],
