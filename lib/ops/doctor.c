@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/random.h"
+#include "ops/follow.h"
 #include "ops/service.h"
 #include "write/journal.h"
 
@@ -100,6 +101,23 @@ static void examine_config(diagnosis *out, const client *from, const config_key 
     examine_named_files(out, &from->settings, declared, service);
 }
 
+/* One at a time, so that each faulty section is named. */
+static void examine_jobs(diagnosis *out, client *from) {
+    for (size_t i = 0; i < from->settings.sections.count; i++) {
+        const config_section *section = &from->settings.sections.items[i];
+        if (!text_equal(section->kind, "job"))
+            continue;
+        SCRATCH(scope);
+        error err;
+        follow_jobs jobs;
+        const char *name = section->name;
+        text_list names = {&name, 1, 1};
+        passed(out, FINDING_FAILURE, "config",
+               follow_jobs_of(&scope, from, &names, &(follow_options){0}, &jobs, &err), &err,
+               "correct it, or icefence follow will not start");
+    }
+}
+
 static status try_writing(const char *folder, error *err) {
     SCRATCH(scope);
     const char *path = text_format(&scope, "%s/doctor-%s", folder, uuid_v4().text);
@@ -144,10 +162,11 @@ static void examine_journal(diagnosis *out, const char *folder) {
                "writers that are gone have left unsettled commits: %zu", left);
 }
 
-void examine_host(diagnosis *out, const client *from, const config_key *const *declared) {
+void examine_host(diagnosis *out, client *from, const config_key *const *declared) {
     file_rights service;
     service_find(from->settings.path, from->state_dir, &service);
     examine_config(out, from, declared, &service);
+    examine_jobs(out, from);
     if (examine_state(out, from->state_dir, &service))
         examine_journal(out, from->state_dir);
 }

@@ -33,8 +33,8 @@ void report(diagnosis *out, finding_level level, const char *check, const char *
 bool passed(diagnosis *out, finding_level level, const char *check, status result, const error *err,
             const char *remedy);
 
-/* The config file's rights and the state folder. */
-void examine_host(diagnosis *out, const client *from, const config_key *const *declared);
+/* The config file's rights and jobs, and the state folder. */
+void examine_host(diagnosis *out, client *from, const config_key *const *declared);
 
 /* Its config route, the login and the clock. With `try_storage`, also one table of its own choice.
  */

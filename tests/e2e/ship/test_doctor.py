@@ -64,6 +64,11 @@ def test_a_file_that_was_never_committed_is_shown(catalog, host, name, table):
     assert "remedy:" in host.run("doctor", name, "--strict", status=1).stdout
 
 
+def test_a_job_that_the_follower_would_refuse_is_shown(host, name, table):
+    host.configure({"type": "append", "table": name}, "job.orders")
+    assert "[job.orders]: the key 'target' is missing" in complaints(host, "config")
+
+
 def test_a_commit_after_the_listing_is_no_alarm(host, proxy, name, table):
     proxy.on("GET", "/tables/", faults.before(lambda: table.append(tables.orders([4]))), times=2)
     assert "path" in healthy(host, name)
