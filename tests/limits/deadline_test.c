@@ -1,20 +1,9 @@
 /* Default deadlines, against a peer that answers a millisecond before or after them. */
+#include "ops/doctor.h"
 #include "ops/follow_job.h"
 #include "peers.h"
 #include "write/gc.h"
 #include "write/sweep.h"
-
-#define ASSERT_DEADLINE(attempt, most_ms)                                                          \
-    do {                                                                                           \
-        ASSERT_OK(attempt((most_ms)-1));                                                           \
-        ASSERT_FAILS(attempt((most_ms) + 1), ERR_TIMEOUT, "");                                     \
-    } while (0)
-
-enum {
-    SECOND = 1000,
-    MINUTE = 60 * SECOND,
-    HOUR = 60 * MINUTE
-};
 
 static status look_up(peer_script script, resolved_table *table) {
     table_ref ref = orders_ref();
@@ -28,6 +17,12 @@ static status lookup(int64_t ms) {
 
 Test(quick, lookup_deadline) {
     ASSERT_DEADLINE(lookup, 8 * SECOND);
+}
+
+static const char *stored_metadata(void) {
+    buf text = buf_make(&test_scope, MIB);
+    json_write(&text, json_get(test_json(orders_reply(1, "list.avro")), "metadata"));
+    return text.data;
 }
 
 static follow_job *mirror_job(const char *slow, int64_t ms) {
@@ -50,10 +45,23 @@ static status namespace_listing(int64_t ms) {
     return follow_once(mirror_job("/shop/tables", ms), &test_error);
 }
 
+/* The lookup comes first, since it also starts to read the file. */
+static status large_metadata(int64_t ms) {
+    follow_job *job = NULL;
+    ASSERT_OK(peers_job((peer_script){.verifies = true},
+                        "type = attach\ntable = shop.orders\ntarget = a.b\n", &job));
+    peers_serve("1.metadata.json", padded(stored_metadata(), ' ', MIB + 1));
+    ASSERT_OK(resolve_table(&test_scope, job->client, &job->source, &(resolve_options){0},
+                            &(resolved_table){0}, &test_error));
+    peers_delay(IN_TABLE("GET", "metadata/1.metadata.json"), ms);
+    return follow_once(job, &test_error);
+}
+
 Test(quick, follower_deadlines) {
     ASSERT_DEADLINE(query, MINUTE);
     ASSERT_DEADLINE(statement, HOUR);
     ASSERT_DEADLINE(namespace_listing, MINUTE);
+    ASSERT_DEADLINE(large_metadata, MINUTE);
 }
 
 #define LISTED(name)                                                                               \
@@ -65,14 +73,28 @@ static const char *table_folder(const http_request *request, int *code) {
     if (strstr(request->url, "list-type"))
         return "<ListBucketResult><IsTruncated>false</IsTruncated>" LISTED("1.metadata.json")
             LISTED("list.avro") LISTED("other.metadata.json") "</ListBucketResult>";
-    return strstr(request->url, "other.metadata.json")
-               ? "{\"table-uuid\":\"11111111-1111-1111-1111-111111111111\"}"
-               : NULL;
+    return strstr(request->url, "other.metadata.json") ? stored_metadata() : NULL;
+}
+
+static const finding *path_check(int64_t ms) {
+    diagnosis found = {.scope = &test_scope};
+    client *from = peers_start((peer_script){table_folder, "list-type", ms, .verifies = true}, "");
+    peers_serve("1.metadata.json", slice_of(stored_metadata()));
+    examine_table(&found, from, "shop.orders");
+    cr_assert(found.findings.count > 1 && text_equal(found.findings.items[1].check, "path"));
+    return &found.findings.items[1];
+}
+
+Test(quick, doctor_deadline) {
+    cr_assert_eq(path_check(5 * MINUTE - 1)->level, FINDING_OK);
+    const finding *late = path_check(5 * MINUTE + 1);
+    cr_assert(late->level == FINDING_WARNING && strstr(late->message, "too slow"));
 }
 
 static status collect(const char *slow, int64_t ms) {
     table_ref ref = orders_ref();
-    client *from = peers_start((peer_script){table_folder, slow, ms}, "");
+    client *from =
+        peers_start((peer_script){.answer = table_folder, .slow = slow, .slow_ms = ms}, "");
     return gc_table(&test_scope, from, &ref, &(gc_options){.grace_ms = ABSENT}, &(gc_report){0},
                     &test_error);
 }

@@ -66,14 +66,17 @@ static void put_varint(buf *out, size_t number) {
     buf_char(out, (char)number);
 }
 
-/* A footer of one column, filled up by a field that readers do not know, in one deflated chunk. */
-static status orc_plain_bytes(size_t size) {
-    buf start = buf_make(&test_scope, KIB), packed = buf_make(&test_scope, SIZE_MAX / 2);
+/* ORC_TYPES, encoded. */
+static buf start_footer(void) {
+    buf start = buf_make(&test_scope, KIB);
     buf_text(&start, "\x22\x07\x08\x0c\x10\x01\x1a\x01"
-                     "c\x22\x02\x08\x03\x7a");
-    put_varint(&start, size - start.size - 4);
-    ASSERT_OK(codec_deflate(padded(start.data, 'x', size), &packed, &test_error));
+                     "c\x22\x02\x08\x03");
+    return start;
+}
 
+static status parse_in_one_deflated_chunk(slice plain) {
+    buf packed = buf_make(&test_scope, SIZE_MAX / 2);
+    ASSERT_OK(codec_deflate(plain, &packed, &test_error));
     buf file = buf_make(&test_scope, 16 * MIB);
     buf_text(&file, "ORC");
     for (size_t i = 0; i < 3; i++)
@@ -87,8 +90,33 @@ static status orc_plain_bytes(size_t size) {
     return parse(buf_contents(&file));
 }
 
+/* The footer is filled up by a field that readers do not know. */
+static status orc_plain_bytes(size_t size) {
+    buf start = start_footer();
+    buf_char(&start, 0x7a);
+    put_varint(&start, size - start.size - 4);
+    return parse_in_one_deflated_chunk(padded(start.data, 'x', size));
+}
+
 Test(quick, orc_decompressed) {
     ASSERT_LIMIT(orc_plain_bytes, FOOTER_MOST_BYTES, ERR_LIMIT, "expands past");
+}
+
+/* Each byte of the packed list in stats.booleans.true_count becomes a number of eight bytes. */
+static status orc_numbers(size_t decoded_size) {
+    buf start = start_footer();
+    size_t end = start.size + 15 + decoded_size / 8;
+    for (const char *tag = "\x3a\x2a\x0a"; *tag; tag++) {
+        buf_char(&start, *tag);
+        put_varint(&start, end - start.size - 4);
+    }
+    return parse_in_one_deflated_chunk(padded(start.data, 'x', end));
+}
+
+Test(quick, orc_decoded) {
+    ASSERT_OK(orc_numbers(128 * MIB - KIB));
+    arena_free(&test_scope);
+    ASSERT_FAILS(orc_numbers(128 * MIB), ERR_LIMIT, "134217728 bytes of decoded footer");
 }
 
 Test(quick, long_bounds) {

@@ -1,11 +1,13 @@
 #include "peers.h"
 
 #include "api/open.h"
+#include "base/map.h"
 #include "base/os.h"
 #include "format/manifest.h"
 
 static os_interface rigged;
 static peer_script playing;
+static map served;
 static int64_t now_us = 1000000;
 
 static int64_t monotonic_us(void) {
@@ -22,6 +24,17 @@ static void sleep_us(int64_t duration) {
 
 void peers_wait(int64_t duration_ms) {
     sleep_us(duration_ms * 1000);
+}
+
+void peers_delay(const char *slow, int64_t slow_ms) {
+    playing.slow = slow;
+    playing.slow_ms = slow_ms;
+}
+
+void peers_serve(const char *name, slice contents) {
+    slice *kept = NEW(&test_scope, slice);
+    *kept = contents;
+    map_insert(&test_scope, &served, slice_of(name))->value = kept;
 }
 
 static int sync_nothing(int file) {
@@ -56,6 +69,10 @@ const char *orders_reply(size_t version, const char *list) {
 static slice usual_reply(const http_request *request) {
     slice list;
     const char *url = request->url;
+    const char *name = strrchr(url, '/') + 1;
+    const map_entry *known = map_find(&served, (slice){name, strcspn(name, "?")});
+    if (known)
+        return *(const slice *)known->value;
     if (strstr(url, "/v1/config"))
         return slice_of("{\"defaults\":{},\"overrides\":{}}");
     if (strstr(url, "/tables/orders"))
@@ -72,7 +89,7 @@ static slice usual_reply(const http_request *request) {
 }
 
 static bool is_slow(const http_request *request) {
-    return playing.slow && (strstr(request->url, playing.slow) ||
+    return playing.slow && (strstr(TEXT("%s %s", request->method, request->url), playing.slow) ||
                             (request->body.size && strstr(request->body.data, playing.slow)));
 }
 
@@ -88,13 +105,18 @@ static status exchange(arena *scope, const http_request *request, http_response 
     }
     const char *scripted = playing.answer ? playing.answer(request, &response->code) : NULL;
     buf body = buf_make(scope, request->reply_limit);
-    buf_slice(&body, scripted ? slice_of(scripted) : usual_reply(request));
+    slice reply = scripted ? slice_of(scripted) : usual_reply(request);
+    if (text_equal(request->method, "HEAD"))
+        cr_assert(pairs_add(scope, &response->headers, "Content-Length", TEXT("%zu", reply.size)));
+    else
+        buf_slice(&body, reply);
     response->body = buf_contents(&body);
     return buf_check(&body, "the reply", err);
 }
 
 client *peers_start(peer_script script, const char *more) {
     playing = script;
+    served = (map){0};
     rigged = os_native;
     rigged.monotonic_us = monotonic_us;
     rigged.wall_ms = wall_ms;
@@ -106,8 +128,8 @@ client *peers_start(peer_script script, const char *more) {
     client *opened = NULL;
     const char *text = TEXT("[icefence]\nstate-dir = %s\n[clickhouse.default]\nurl = " PEER_URL "\n"
                             "[catalog.default]\nuri = " PEER_URL "\ns3.endpoint = " PEER_URL "\n"
-                            "s3.access-key-id = a\ns3.secret-access-key = b\nverify = catalog\n%s",
-                            test_folder(), more);
+                            "s3.access-key-id = a\ns3.secret-access-key = b\nverify = %s\n%s",
+                            test_folder(), script.verifies ? "storage" : "catalog", more);
     ASSERT_OK(client_open_text(&test_scope, text, &opened, &test_error));
     return opened;
 }

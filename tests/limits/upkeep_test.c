@@ -6,6 +6,7 @@
 #include "write/merge.h"
 #include "write/sweep.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 static size_t wanted, served;
@@ -67,6 +68,48 @@ static status namespaces(size_t count) {
 
 Test(heavy, gc_namespaces) {
     ASSERT_LIMIT(namespaces, 100000, ERR_LIMIT, "over 100000 namespaces");
+}
+
+static const char *pages_of_orphans(const http_request *request, int *code) {
+    *code = 200;
+    if (!strstr(request->url, "list-type") || !strstr(request->url, "data"))
+        return NULL;
+    static arena page_scope;
+    arena_free(&page_scope);
+    buf page = buf_make(&page_scope, 16 * MIB);
+    buf_text(&page, "<ListBucketResult>");
+    for (size_t i = 0; i < 50000 && served < wanted; i++)
+        buf_format(&page,
+                   "<Contents><Key>t/data/%zu.orc</Key><Size>9</Size>"
+                   "<LastModified>2020-01-01T00:00:00.000Z</LastModified></Contents>",
+                   served++);
+    buf_format(&page,
+               "<IsTruncated>%s</IsTruncated><NextContinuationToken>%zu</NextContinuationToken>"
+               "</ListBucketResult>",
+               served < wanted ? "true" : "false", served);
+    return page.data;
+}
+
+Test(heavy, orphans_in_a_run) {
+    gc_report report;
+    table_ref ref = orders_ref();
+    wanted = 2000001;
+    ASSERT_OK(gc_table(&test_scope, peers_start((peer_script){.answer = pages_of_orphans}, ""),
+                       &ref, &(gc_options){.grace_ms = ABSENT}, &report, &test_error));
+    cr_assert_eq(report.files_listed, 2000001);
+    cr_assert_eq(report.orphans.count, 2000000);
+}
+
+Test(heavy, reachable_files) {
+    reach live = {.scope = &test_scope};
+    status result = OK;
+    for (size_t i = 0; result == OK && i <= 20000000; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "s3://b/%zu", i);
+        result = reach_add(&live, FILE_DATA, path, &test_error);
+    }
+    cr_assert(result == ERR_LIMIT && strstr(test_error.message, "over 20000000 files"));
+    cr_assert_eq(live.files[FILE_DATA].entries.count, 20000000);
 }
 
 /* A record that does not parse counts as empty. */

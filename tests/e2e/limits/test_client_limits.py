@@ -302,3 +302,32 @@ def test_files_in_a_step_of_changes(target, host):
     assert step(first)["snapshot_id"] == one_more
     register(host, target, "last", [file])
     assert (step(first)["snapshot_id"], step(first)["more"]) == (one_more, True)
+
+
+@pytest.mark.slow
+def test_answer_bytes(scripted, reader, table, capped):
+    def history(letters):
+        reply = scripted.tables["shop", "orders"]
+        reply["metadata"]["snapshots"][0]["summary"]["operation"] = "x" * letters
+        scripted.on(*LOAD, Reply.of(reply))
+        return capped(reader.worker("iceberg_history"), 3072, 60).raw_answer("shop.orders")
+
+    reader.configure({"max-reply-size": "512 MiB", "verify": "catalog"})
+    room = 256 * MIB - len(history(0)) - 3  # the text's length takes four bytes, not one
+    assert len(history(room)) == 256 * MIB
+    with pytest.raises(WorkerFailed, match="the answer is over the size limit of 268435456"):
+        history(room + 1)
+
+
+@pytest.mark.slow
+def test_ddl_bytes(scripted, reader, table):
+    def ddl(more, status=0):
+        """The script has the column's name six times, and the table's once."""
+        table.metadata["schemas"][0]["fields"][0]["name"] = "c" * (1 + more // 6)
+        name = "shop.t" + "t" * (more % 6)
+        scripted.publish(name, table.save())
+        return reader.run("ddl", name, "--view", "a.b", status=status)
+
+    room = 64 * MIB - len(ddl(0).stdout.rstrip())
+    assert len(ddl(room).stdout.rstrip()) == 64 * MIB
+    assert "the output is over the size limit of 67108864" in ddl(room + 1, status=1).stderr
