@@ -64,15 +64,16 @@ Test(quick, follower_deadlines) {
     ASSERT_DEADLINE(large_metadata, MINUTE);
 }
 
-#define LISTED(name)                                                                               \
+#define LISTED(name, year)                                                                         \
     "<Contents><Key>t/metadata/" name "</Key><Size>9</Size>"                                       \
-    "<LastModified>2020-01-01T00:00:00.000Z</LastModified></Contents>"
+    "<LastModified>" year "-01-01T00:00:00.000Z</LastModified></Contents>"
 
 static const char *table_folder(const http_request *request, int *code) {
     *code = 200;
     if (strstr(request->url, "list-type"))
-        return "<ListBucketResult><IsTruncated>false</IsTruncated>" LISTED("1.metadata.json")
-            LISTED("list.avro") LISTED("other.metadata.json") "</ListBucketResult>";
+        return "<ListBucketResult><IsTruncated>false</IsTruncated>" LISTED("1.metadata.json",
+                                                                           "2020")
+            LISTED("list.avro", "2020") LISTED("other.metadata.json", "2019") "</ListBucketResult>";
     return strstr(request->url, "other.metadata.json") ? stored_metadata() : NULL;
 }
 
