@@ -1,5 +1,6 @@
 /* The life of a job: its lock, its polls, its backoff and its metrics. */
 #include "base/file.h"
+#include "clickhouse/sql.h"
 #include "ops/follow_job.h"
 
 #include <inttypes.h>
@@ -32,6 +33,11 @@ status job_change_with(const follow_job *job, clickhouse_query query, error *err
         return OK;
     }
     SCRATCH(scope);
+    /* A SELECT fits a query, but a wide table's definition, cursor or column lists may not. */
+    if (strlen(query.sql) >= SQL_MOST_BYTES) {
+        const char *size = text_format(&scope, "%zu", strlen(query.sql) + KIB);
+        TRY_ALLOC(size && pairs_add(&scope, &query.settings, "max_query_size", size), err);
+    }
     query.timeout_ms = pairs_int(job->settings, "step-timeout-ms", DEFAULT_STEP_TIMEOUT_MS);
     deadline due = deadline_in(query.timeout_ms);
     for (int attempt = 0;; attempt += attempt < 30) {

@@ -14,7 +14,6 @@
 
 #include "base/digest.h"
 #include "base/random.h"
-#include "clickhouse/sql.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -325,11 +324,6 @@ static status fill(const follow_job *job, const ledger_step *step, const sql_tab
                           step->columns, STEP_COLUMN, step->columns, number, step->select)};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         TRY_ALLOC(pairs_add(&scope, &query.settings, settings[i].key, settings[i].value), err);
-    /* The SELECT fits a query, but a wide table's column lists may not fit beside it. */
-    if (query.sql && strlen(query.sql) >= SQL_MOST_BYTES) {
-        const char *size = text_format(&scope, "%zu", strlen(query.sql) + KIB);
-        TRY_ALLOC(size && pairs_add(&scope, &query.settings, "max_query_size", size), err);
-    }
     return job_change_with(job, query, err);
 }
 

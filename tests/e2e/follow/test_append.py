@@ -238,6 +238,17 @@ def test_the_insert_of_a_wide_table_asks_for_the_room_it_needs(scene):
     assert scene.ids() == [1]
 
 
+def test_a_definition_and_a_cursor_may_be_longer_than_a_query(scene):
+    details = pa.struct([(f"f{n}_{'x' * 1400}", pa.int32()) for n in range(200)])
+    schema = pa.schema([("id", pa.int64()), ("details", details)])
+    table = scene.catalog.client.create_table(scene.name, schema)
+    scene.job("append")
+    for number in (1, 2):
+        table.append(pa.Table.from_pylist([{"id": number, "details": {}}], schema))
+        scene.once()
+    assert scene.ids() == [1, 2]
+
+
 @pytest.mark.catalogs("icefence-s3")
 @pytest.mark.parametrize("scene", ["old"], indirect=True)
 def test_an_older_engine_does_not_take_folders_for_columns(scene):
