@@ -1,0 +1,16 @@
+<!-- A user for `icefence follow`, with targets in the database shop. See docs/views.md. -->
+<clickhouse>
+    <users>
+        <follower>
+            <password from_env="FOLLOWER_PASSWORD"/>
+            <profile>icefence</profile>
+            <grants>
+                <query>GRANT CREATE TEMPORARY TABLE, S3 ON *.*</query>
+                <query>GRANT NAMED COLLECTION ON lake</query>
+                <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER, SYSTEM VIEWS ON shop.*</query>
+                <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER ON _icefence.*</query>
+                <query>GRANT SELECT ON system.parts</query>
+            </grants>
+        </follower>
+    </users>
+</clickhouse>
