@@ -36,6 +36,16 @@ commit_event evidence_in_metadata(const table_metadata *table, const commit_atte
     return moved ? EVENT_SAW_LOST : EVENT_SAW_OUTNUMBERED;
 }
 
+bool evidence_number_may_be_shared(const table_metadata *table, const commit_attempt *attempt) {
+    for (size_t i = 0; i < table->snapshot_count; i++) {
+        const snapshot *each = &table->snapshots[i];
+        if (each->sequence_number == attempt->sequence_number && each->id != attempt->snapshot_id &&
+            (each->parent_id == ABSENT || each->parent_id != attempt->parent_id))
+            return true;
+    }
+    return false;
+}
+
 static status manifest_has_ours(const manifest_source *source, const manifest_file *row,
                                 const commit_attempt *attempt, bool *found, error *err) {
     *found = row->added_snapshot_id == attempt->snapshot_id;
@@ -53,10 +63,9 @@ static status manifest_has_ours(const manifest_source *source, const manifest_fi
 status evidence_in_table(client *from, const resolved_table *table, const commit_attempt *attempt,
                          commit_event *seen, error *err) {
     *seen = evidence_in_metadata(table->metadata, attempt);
-    /* Without a parent, ours may have shared its number with the snapshot that seems to exclude it.
-     */
     bool doubtful =
-        *seen == EVENT_SAW_GAP || (*seen == EVENT_SAW_LOST && attempt->parent_id == ABSENT);
+        *seen == EVENT_SAW_GAP ||
+        (*seen == EVENT_SAW_LOST && evidence_number_may_be_shared(table->metadata, attempt));
     if (!doubtful || !table->snapshot)
         return OK;
     SCRATCH(scope);

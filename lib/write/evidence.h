@@ -9,8 +9,12 @@
 /* One of the EVENT_SAW_* events, from metadata that has all its snapshots. */
 commit_event evidence_in_metadata(const table_metadata *table, const commit_attempt *attempt);
 
-/* The same, and where the snapshot may have expired, it also looks for the attempt's files in the
- * branch, which `table` must name. */
+/* Whether another snapshot has our sequence number without ruling ours out. Catalogs let a commit
+ * that replaces the table reuse a number; only a child of our parent cannot be part of one. */
+bool evidence_number_may_be_shared(const table_metadata *table, const commit_attempt *attempt);
+
+/* As evidence_in_metadata, and where the snapshot may have expired, it also looks for the attempt's
+ * files in the branch, which `table` must name. */
 status evidence_in_table(client *from, const resolved_table *table, const commit_attempt *attempt,
                          commit_event *seen, error *err);
 

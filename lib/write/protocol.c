@@ -121,6 +121,9 @@ static status look_with(const commit_run *run, bool all_snapshots, commit_event 
     resolve_options options = {.all_snapshots = all_snapshots, .allow_missing_ref = true};
     TRY(resolve_table(&scope, run->client, &run->table, &options, &table, err));
     *seen = evidence_in_metadata(table.metadata, run->attempt);
+    if (!all_snapshots && *seen != EVENT_SAW_LANDED &&
+        evidence_number_may_be_shared(table.metadata, run->attempt))
+        *seen = EVENT_SAW_GAP;
     if (*seen == EVENT_SAW_GAP && !all_snapshots)
         return OK;
     TRY(evidence_in_table(run->client, &table, run->attempt, seen, err));
@@ -131,7 +134,7 @@ static status look_with(const commit_run *run, bool all_snapshots, commit_event 
 static commit_event look(const commit_run *run, error *err) {
     commit_event seen = EVENT_SAW_GAP;
     error trouble;
-    /* Leaving snapshots out can only hide a proof, so the short reply is tried first. */
+    /* The short reply mostly holds a proof, so it is tried first. */
     status result = look_with(run, run->all_snapshots, &seen, &trouble);
     if (result == OK && seen == EVENT_SAW_GAP && !run->all_snapshots)
         result = look_with(run, true, &seen, &trouble);

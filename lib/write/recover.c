@@ -60,12 +60,8 @@ static status settle(commit_run *run, slot_state state, recovery_outcome *outcom
 
 static status recover_slot(arena *holder, client *from, const journal_entry *entry,
                            const journal_slot *slot, recovery_outcome *outcome, error *err) {
-    /* All snapshots: one that replaced the table may have our number, and hide ours. */
-    commit_run run = {.client = from,
-                      .all_snapshots = true,
-                      .slot = *slot,
-                      .attempt = &entry->attempt,
-                      .discard = discard};
+    commit_run run = {
+        .client = from, .slot = *slot, .attempt = &entry->attempt, .discard = discard};
     TRY(table_ref_parse(holder, slice_of(entry->attempt.table), &run.table, err));
     run.table.ref = entry->attempt.branch;
     TRY(client_catalog(from, run.table.catalog, &run.catalog, err));

@@ -143,18 +143,11 @@ def test_recovery_of_a_request_that_may_be_on_its_way(target, host, proxy, meanw
     target.check([2] if meanwhile == "a rival" else [1])
 
 
-@both
-def test_recovery_after_a_replacement_that_reused_the_sequence_number(target, host, proxy):
-    target.rival([1])
-    (first,) = target.snapshots()
-    proxy.on(*COMMIT, late := faults.Hold(then=faults.silence))
-    child = host.spawn("register", target.name, target.stage([2]))
-    late.deliver().ok()
-    child.kill()
-
-    # As from a REPLACE TABLE that began before our commit.
+def replace_table(target):
+    """As a REPLACE TABLE does that began before the second commit, and so has its number."""
+    first, second = target.snapshots()
     snapshot = first.model_dump() | {"snapshot-id": 7, "sequence-number": 2}
-    snapshot["timestamp-ms"] = target.snapshots()[-1].timestamp_ms
+    snapshot["timestamp-ms"] = second.timestamp_ms
     main = {"ref-name": "main", "type": "branch", "snapshot-id": 7}
     updates = [
         {"action": "remove-snapshot-ref", "ref-name": "main"},
@@ -162,7 +155,29 @@ def test_recovery_after_a_replacement_that_reused_the_sequence_number(target, ho
         {"action": "set-snapshot-ref", **main},
     ]
     target.catalog.commit(target.name, updates).ok()
+
+
+@both
+def test_recovery_after_a_replacement_that_reused_the_sequence_number(target, host, proxy):
+    target.rival([1])
+    proxy.on(*COMMIT, late := faults.Hold(then=faults.silence))
+    child = host.spawn("register", target.name, target.stage([2]))
+    late.deliver().ok()
+    child.kill()
+    replace_table(target)
     assert [each["status"] for each in host.json("recover")] == ["committed"]
+    target.check([1])
+
+
+def test_a_replacement_between_a_commit_and_its_lost_answer(target, host, proxy):
+    def lose_the_answer(request, serve):
+        serve(request).ok()
+        replace_table(target)
+        return Reply.error(503)
+
+    target.rival([1])
+    proxy.on(*COMMIT, lose_the_answer)
+    host.run("register", target.name, target.stage([2]))
     target.check([1])
 
 
