@@ -213,6 +213,7 @@ status append_build(arena *scope, const append *change, new_files *files, commit
     TRY(describe_attempt(scope, base, &made, &properties, attempt, err));
     if (change->name_mapping)
         TRY_ALLOC(pairs_add(scope, &properties, NAME_MAPPING_PROPERTY, change->name_mapping), err);
+    TRY_ALLOC(pairs_merge(scope, &properties, &change->properties), err);
 
     commit_request request = request_make(scope);
     require_base(&request, base);

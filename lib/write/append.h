@@ -24,6 +24,7 @@ typedef struct {
     const addition *added;
     const batch_ledger *ledger;
     const char *name_mapping; /* to set, or NULL */
+    pairs properties;         /* others to set */
 } append;
 
 /* Adds the files to write to `files`, and fills in all of `attempt` but its lists of files. */

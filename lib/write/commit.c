@@ -203,7 +203,9 @@ static status build_on(pending_commit *self, resolved_table *table, bool *ready,
         return OK;
     TRY(update_addition(self, &base, &admitted, built_for, err));
     new_files files = admitted.uploads;
-    append change = {&base, &self->added, &admitted.ledger, admitted.name_mapping};
+    append change = {&base, &self->added, &admitted.ledger, admitted.name_mapping, {0}};
+    TRY(staging_record(scope, &self->batches.staging, base.metadata, &admitted.registered,
+                       &change.properties, err));
     TRY(append_build(scope, &change, &files, &self->attempt, err));
     TRY(record(self, &files, &admitted, err));
     TRY(outputs_write(&self->outputs, &self->store, &files, &self->batches.options->progress, err));

@@ -2,6 +2,7 @@
 #include "write/gc_neighbours.h"
 
 #include "base/parallel.h"
+#include "write/staging.h"
 
 enum {
     LOADS_AT_ONCE = 8,
@@ -114,6 +115,9 @@ static status locate_table(const search *state, size_t index, error *err) {
                             json_get(properties, "write.folder-storage.path")};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         TRY(check_overlap(on, places[i], &state->overlaps[index], err));
+    JSON_EACH (property, json_is(properties, JSON_OBJECT) ? properties : NULL)
+        if (text_starts_with(property->key, STAGING_PROPERTY_PREFIX))
+            TRY(check_overlap(on, property, &state->overlaps[index], err));
     return OK;
 }
 

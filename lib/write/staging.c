@@ -1,5 +1,8 @@
 #include "write/staging.h"
 
+#include <inttypes.h>
+#include <xxhash.h>
+
 typedef struct {
     const config_section *section;
     bool ours;
@@ -87,6 +90,22 @@ bool staging_holds(const table_staging *staging, const location *file) {
         if (location_below(&staging->prefixes.items[i], file))
             return true;
     return false;
+}
+
+status staging_record(arena *scope, const table_staging *staging, const table_metadata *table,
+                      const location_list *files, pairs *properties, error *err) {
+    for (size_t i = 0; staging->owned && i < staging->prefixes.count; i++) {
+        const location *prefix = &staging->prefixes.items[i];
+        const char *key = text_format(scope, STAGING_PROPERTY_PREFIX "%016" PRIx64,
+                                      (uint64_t)XXH3_64bits(prefix->uri, strlen(prefix->uri)));
+        TRY_ALLOC(key, err);
+        bool used = false;
+        for (size_t k = 0; !used && k < files->count; k++)
+            used = location_below(prefix, &files->items[k]) != NULL;
+        if (used && !pairs_get(&table->properties, key))
+            TRY_ALLOC(pairs_set(scope, properties, key, prefix->uri), err);
+    }
+    return OK;
 }
 
 static status folder_of(arena *scope, const table_reply *table, const char *property,

@@ -16,6 +16,14 @@ status staging_of(arena *scope, const client *from, const table_ref *table, tabl
 
 bool staging_holds(const table_staging *staging, const location *file);
 
+/* A prefix belongs to a name, which may pass to another table. So a table records each owned prefix
+ * that it has files in, as the value of a property that starts with this, and gc heeds that. */
+#define STAGING_PROPERTY_PREFIX "icefence.staging."
+
+/* Adds to `properties` the records that `table` lacks for `files`. */
+status staging_record(arena *scope, const table_staging *staging, const table_metadata *table,
+                      const location_list *files, pairs *properties, error *err);
+
 typedef struct {
     location data;     /* write.data.path, else data/ in the table's folder */
     location metadata; /* write.metadata.path, else metadata/ */

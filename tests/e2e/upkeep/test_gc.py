@@ -244,6 +244,19 @@ def test_a_busy_neighbour_keeps_its_files(catalog, host, proxy, new_orders, gone
     assert "a table that shares its folders" in host.refusal("gc", orders.name)
 
 
+@on_ours
+def test_a_renamed_table_keeps_its_files_in_the_staging_prefix(catalog, host, new_orders):
+    old = new_orders()
+    prefix = f"{old.folder}-in"
+    host.configure({"staging-prefix": prefix, "staging-owned": "true"}, f"table.{old.name}")
+    host.run("register", old.name, old.plant(f"{prefix}/b1/part.parquet", [1]))
+    renamed = catalog.client.rename_table(old.name, f"{old.name}_old")
+    new = new_orders(name=old.name)
+    orphan = new.plant(f"{prefix}/b2/part.parquet")
+    assert new.collect() == {orphan}
+    assert [row["id"] for row in tables.rows(renamed)] == [1]
+
+
 @pytest.mark.catalogs("icefence-s3")
 def test_a_table_of_another_namespace_that_writes_here_keeps_its_files(
     catalog, host, proxy, new_orders
