@@ -36,7 +36,11 @@ status job_change_with(const follow_job *job, clickhouse_query query, error *err
     /* A SELECT fits a query, but a wide table's definition, cursor or column lists may not. */
     if (strlen(query.sql) >= SQL_MOST_BYTES) {
         const char *size = text_format(&scope, "%zu", strlen(query.sql) + KIB);
-        TRY_ALLOC(size && pairs_add(&scope, &query.settings, "max_query_size", size), err);
+        pairs settings = {0};
+        TRY_ALLOC(size && pairs_merge(&scope, &settings, &query.settings) &&
+                      pairs_set(&scope, &settings, "max_query_size", size),
+                  err);
+        query.settings = settings;
     }
     query.timeout_ms = pairs_int(job->settings, "step-timeout-ms", DEFAULT_STEP_TIMEOUT_MS);
     deadline due = deadline_in(query.timeout_ms);
