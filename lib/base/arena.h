@@ -44,7 +44,6 @@ void arena_adopt(arena *scope, arena *from);
         size_t count;                                                                              \
         size_t capacity;                                                                           \
     }
-/* Every push to one vector must name the same arena, also through a copy of its struct. */
 #define VECTOR_PUSH(scope, vector)                                                                 \
     ((__typeof__((vector)->items))vector_push(scope, &(vector)->items, &(vector)->count,           \
                                               &(vector)->capacity, sizeof *(vector)->items))
