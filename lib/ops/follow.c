@@ -16,6 +16,8 @@ enum {
 };
 
 void job_report(const follow_job *job, const char *format, ...) {
+    if (job->options->dry_run)
+        return;
     char text[ERROR_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);

@@ -108,8 +108,6 @@ static status commit(round_state *at, const ledger_step *step, error *err) {
     TRY(ledger_advance(&at->book, step, &rows, err));
     job->metrics.changes++;
     job->metrics.rows += rows;
-    if (job->options->dry_run)
-        return OK;
     if (step->clears || step->after.alter)
         job_report(job, "%s", step->clears ? "starting over" : step->after.alter);
     else
@@ -121,9 +119,8 @@ static status commit(round_state *at, const ledger_step *step, error *err) {
 static status commit_offer(round_state *at, error *err) {
     TRY(ledger_commit_offer(&at->book, err));
     at->job->metrics.changes++;
-    if (!at->job->options->dry_run)
-        job_report(at->job, "committed step %" PRId64 ", which was staged earlier",
-                   at->book.offer.step);
+    job_report(at->job, "committed step %" PRId64 ", which was staged earlier",
+               at->book.offer.step);
     return OK;
 }
 

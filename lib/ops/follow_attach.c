@@ -187,9 +187,8 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
                                         target, cluster, definition.data, comment),
                              err));
     job->metrics.changes++;
-    if (!job->options->dry_run)
-        job_report(job, "%s.%s reads snapshot %" PRId64 " of %s", target->database, target->name,
-                   table->snapshot ? table->snapshot->id : 0, table->name);
+    job_report(job, "%s.%s reads snapshot %" PRId64 " of %s", target->database, target->name,
+               table->snapshot ? table->snapshot->id : 0, table->name);
     return OK;
 }
 
@@ -220,8 +219,7 @@ static status mirror(follow_job *job, const map *occupants, const char *name, er
         job, sql_format(&scope, "DROP TABLE IF EXISTS $t$s", &target, on_cluster(&scope, job)),
         err));
     job->metrics.changes++;
-    if (!job->options->dry_run)
-        job_report(job, "%s is gone, and so is %s.%s", table.name, target.database, name);
+    job_report(job, "%s is gone, and so is %s.%s", table.name, target.database, name);
     return OK;
 }
 

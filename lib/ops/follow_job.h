@@ -4,6 +4,7 @@
 
 #include "ops/follow.h"
 
+/* Says what the job has done. A dry run has done nothing, and stays silent. */
 void job_report(const follow_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Whether it was asked to start over, and has yet to. */
