@@ -5,6 +5,10 @@ target_include_directories(icefence_deps INTERFACE
 target_link_libraries(icefence_deps INTERFACE Threads::Threads m
                       $<LINK_ONLY:simdjson::simdjson>)
 
+set(ICEFENCE_ASSERTIONS ${ICEFENCE_TESTS})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/build_options.h
+     CONTENT "#cmakedefine01 ICEFENCE_ASSERTIONS\n")
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(icefence_objects OBJECT ${sources})
 target_link_libraries(icefence_objects PUBLIC icefence_deps)
