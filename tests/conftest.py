@@ -103,6 +103,12 @@ def clickhouse(host, catalog):
 
 
 @pytest.fixture
+def listening_clickhouse(host, catalog):
+    """The same, but one that serves HTTP at its `url`."""
+    return host.listening_clickhouse(s3=catalog.storage if catalog.on_s3 else None)
+
+
+@pytest.fixture
 def new_proxy(cleanup):
     """Makes a `Proxy` before a URL."""
     return lambda upstream: cleanup.enter_context(Proxy(upstream))

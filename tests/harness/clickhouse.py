@@ -25,7 +25,7 @@ _CONFIG = """<clickhouse>
 </clickhouse>
 """
 _USERS = """<clickhouse>
-    <profiles><default/></profiles>
+    <profiles><default>{defaults}</default></profiles>
     <quotas><default/></quotas>
     <users><default>
         <password/>
@@ -102,6 +102,7 @@ class ClickHouse(Session, Closing):
              to Iceberg; an engine that does not know those settings needs False
     python   an interpreter with another chDB; see `install.python_with`
     config   more XML for the server's config
+    default_profile  settings for the server's default profile, which every user inherits
     """
 
     def __init__(
@@ -112,15 +113,15 @@ class ClickHouse(Session, Closing):
         profile: bool = True,
         python: Path | str = sys.executable,
         config: str = "",
+        default_profile: Mapping[str, object] | None = None,
     ) -> None:
         self.folder = folder
-        _write_config(folder, s3 is not None, profile, config)
-        keys = s3 and {"LAKE_ACCESS_KEY_ID": s3.access_key, "LAKE_SECRET_ACCESS_KEY": s3.secret_key}
+        keys = write_config(folder, s3, profile, config, default_profile)
         # A socket's path must be short, which a test's folder is not.
         self._socket = Path(tempfile.mkdtemp(prefix="icefence-")) / "engine"
         database = f"{folder}/data?config-file={folder}/config.xml"
         argv = [python, "-P", Path(__file__).with_name("engine_main.py"), self._socket, database]
-        self.child = Child(argv, folder / "engine.log", {**env, **(keys or {})}, cwd="/")
+        self.child = Child(argv, folder / "engine.log", {**env, **keys}, cwd="/")
         super().__init__(self._connect())
         self._set_defaults(self)
 
@@ -159,14 +160,26 @@ class ClickHouse(Session, Closing):
         shutil.rmtree(self._socket.parent, ignore_errors=True)
 
 
-def _write_config(folder: Path, collection: bool, profile: bool, extra: str) -> None:
+def write_config(
+    folder: Path,
+    s3: S3Storage | None,
+    profile: bool,
+    extra: str,
+    default_profile: Mapping[str, object] | None,
+) -> dict[str, str]:
+    """Lays out an engine's folder, and returns the environment that its files refer to."""
     for name in ("config.d", "users.d", "user_scripts"):
         (folder / name).mkdir(parents=True)
     (folder / "user_scripts/icefence-udf").symlink_to(install.build_dir() / "bin/icefence-udf")
-    if collection:
+    if s3:
         shutil.copy(XML_CONFIG / "config.d/icefence_collection.xml", folder / "config.d")
     if profile:
         shutil.copy(XML_CONFIG / "users.d/icefence_profile.xml", folder / "users.d")
     paths = {"scripts": folder / "user_scripts", "functions": XML_CONFIG / "*_function.xml"}
     (folder / "config.xml").write_text(_CONFIG.format(folder=folder, extra=extra, **paths))
-    (folder / "users.xml").write_text(_USERS.format(profile="icefence" if profile else "default"))
+    defaults = "".join(f"<{k}>{v}</{k}>" for k, v in (default_profile or {}).items())
+    users = _USERS.format(profile="icefence" if profile else "default", defaults=defaults)
+    (folder / "users.xml").write_text(users)
+    if not s3:
+        return {}
+    return {"LAKE_ACCESS_KEY_ID": s3.access_key, "LAKE_SECRET_ACCESS_KEY": s3.secret_key}

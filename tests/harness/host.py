@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from harness import install
+from harness import install, listening
 from harness.clickhouse import ClickHouse
 from harness.process import Child, Closing
 from harness.worker import Worker
@@ -75,6 +75,17 @@ class Host(Closing):
         """Starts an engine whose workers use this host's config. See `ClickHouse` for options."""
         folder = self.folder / f"clickhouse-{next(self._serial)}"
         return self._running.enter_context(ClickHouse(folder, self.env, **options))
+
+    def listening_clickhouse(self, **options: Any) -> listening.ListeningClickHouse:
+        """The same with real ports. See `ListeningClickHouse` for options."""
+        folder = self.folder / f"clickhouse-{next(self._serial)}"
+        engine = listening.ListeningClickHouse(folder, self.env, **options)
+        return self._running.enter_context(engine)
+
+    def clickhouse_cluster(self, **options: Any) -> list[listening.ListeningClickHouse]:
+        """Two of those, as the cluster `listening.CLUSTER`."""
+        folder = self.folder / f"cluster-{next(self._serial)}"
+        return self._running.enter_context(listening.cluster(folder, self.env, **options))
 
     def _log(self, name: str) -> Path:
         return self.folder / f"{name}-{next(self._serial)}.log"
