@@ -1,3 +1,6 @@
+/* Tells who sent a request, and issues OAuth2 tokens. A static token or client secret is hashed
+ * and compared with the credentials file. An issued token carries its principal's name and
+ * expiry under a signature, so checking it needs no row in the store. */
 #include "server/auth.h"
 
 #include "base/os.h"

@@ -1,5 +1,8 @@
+/* What every handler needs for a request: reading the store, collecting and committing its
+ * changes, decoding parameters, and replying with JSON or one page of a listing. */
 #include "server/call.h"
 
+#include "base/assert.h"
 #include "base/url.h"
 #include "server/idempotency.h"
 
@@ -22,6 +25,7 @@ status call_change(call *c, row_change change, error *err) {
 
 status call_commit(call *c, error *err) {
     catalog_store *store = c->server->settings.store;
+    ASSERT(!c->committed);
     TRY(idempotency_add_record(c, err));
     status result = store->apply(store, c->changes.items, c->changes.count, err);
     c->committed = result == OK;

@@ -1,8 +1,10 @@
-/* Creation, commits and transactions: from a request to finished edits, which swap.c commits. */
+/* The routes that write a metadata file: create, commit and transaction. For each table, a
+ * handler reads the current version, checks the requirements and applies the updates to a copy.
+ * swap.c then writes the files and moves the pointers. */
 #include "base/os.h"
 #include "base/random.h"
-#include "server/fence.h"
 #include "server/handlers.h"
+#include "server/requirements.h"
 #include "server/swap.h"
 
 #include <xxhash.h>
@@ -52,7 +54,7 @@ static status confine(call *c, const metadata_edit *edit, error *err) {
     return OK;
 }
 
-static status run_edit(call *c, const fence *commit, table_swap *swap, error *err) {
+static status run_edit(call *c, const commit_body *commit, table_swap *swap, error *err) {
     const version *base = swap->base;
     metadata_edit *edit = &swap->edit;
     *edit = (metadata_edit){.scope = c->scope,
@@ -70,7 +72,7 @@ static status run_edit(call *c, const fence *commit, table_swap *swap, error *er
         c->error_type = "IllegalArgumentException";
     }
     TRY(applied);
-    TRY(fence_check_moves(commit, edit, err));
+    TRY(requirements_check_ref_moves(commit, edit, err));
     TRY(edit_finish(edit, err));
     return confine(c, edit, err);
 }
@@ -92,7 +94,7 @@ status handle_create(call *c, error *err) {
     TRY(call_audit(c, c->object.shown, NULL, NULL, err));
 
     table_swap swap = {.name = c->object};
-    TRY(run_edit(c, &(fence){.updates = updates}, &swap, err));
+    TRY(run_edit(c, &(commit_body){.updates = updates}, &swap, err));
     staged &= !c->is_view;
     TRY(staged ? version_prepare(c, NULL, &(pointer){0}, &swap.edit.draft, NULL, &swap.result, err)
                : prepare(c, &swap, err));
@@ -101,7 +103,7 @@ status handle_create(call *c, error *err) {
 }
 
 /* If-Match holds the base's location, quoted or not, or one of its ETags. */
-static status check_pin(call *c, const version *base, error *err) {
+static status check_if_match(call *c, const version *base, error *err) {
     const char *header = call_header(c, "If-Match");
     if (!header)
         return OK;
@@ -116,7 +118,7 @@ static status check_pin(call *c, const version *base, error *err) {
                 header, base ? base->at.location : "none");
 }
 
-static status find_base(call *c, const fence *commit, table_swap *swap, error *err) {
+static status find_base(call *c, const commit_body *commit, table_swap *swap, error *err) {
     pointer at;
     if (!commit->creates)
         return version_require(c, &swap->name, &swap->base, err);
@@ -126,13 +128,13 @@ static status find_base(call *c, const fence *commit, table_swap *swap, error *e
     return at.value && !at.is_view ? version_follow(c, &swap->name, at, &swap->base, err) : OK;
 }
 
-static status evaluate(call *c, const fence *commit, table_swap *swap, error *err) {
+static status evaluate(call *c, const commit_body *commit, table_swap *swap, error *err) {
     TRY(find_base(c, commit, swap, err));
     const version *base = swap->base;
     TRY(call_audit(c, swap->name.shown, base ? base->at.location : NULL, NULL, err));
-    TRY(check_pin(c, base, err));
+    TRY(check_if_match(c, base, err));
     if (base)
-        TRY(fence_check_requirements(commit, &base->metadata.parts, err));
+        TRY(requirements_check(commit, &base->metadata.parts, err));
     TRY(run_edit(c, commit, swap, err));
     return prepare(c, swap, err);
 }
@@ -161,23 +163,23 @@ static status lock_tables(call *c, arena *holder, const table_swap *swaps, size_
 
 status handle_commit(call *c, error *err) {
     SCRATCH(locks);
-    fence commit;
+    commit_body commit;
     table_swap swap = {.name = c->object};
-    TRY(fence_read(c->body, c->is_view, c->server->settings.strict, &commit, err));
+    TRY(commit_body_read(c->body, c->is_view, c->server->settings.strict, &commit, err));
     TRY(lock_tables(c, &locks, &swap, 1, err));
     TRY(evaluate(c, &commit, &swap, err));
     version_reply(c, swap.result, false);
     return swap_all(c, &swap, 1, err);
 }
 
-static status read_changes(call *c, const json *changes, fence *commits, table_swap *swaps,
+static status read_changes(call *c, const json *changes, commit_body *commits, table_swap *swaps,
                            error *err) {
     size_t count = 0;
     JSON_EACH (change, changes) {
         object_name *name = &swaps[count].name;
         TRY_IN(object_from_json(c->scope, json_get(change, "identifier"), name, err), err,
                "'identifier'");
-        TRY(fence_read(change, false, c->server->settings.strict, &commits[count], err));
+        TRY(commit_body_read(change, false, c->server->settings.strict, &commits[count], err));
         for (size_t i = 0; i < count; i++)
             if (same_row(swaps[i].name.key, name->key))
                 return FAIL(err, ERR_INVALID, "the transaction names %s twice", name->shown);
@@ -196,7 +198,7 @@ status handle_transaction(call *c, error *err) {
                     MOST_TABLES_IN_TRANSACTION);
     if (call_header(c, "If-Match"))
         return FAIL(err, ERR_INVALID, "If-Match does not apply to a transaction");
-    fence *commits = NEW_ARRAY(c->scope, fence, count);
+    commit_body *commits = NEW_ARRAY(c->scope, commit_body, count);
     table_swap *swaps = NEW_ARRAY(c->scope, table_swap, count);
     TRY_ALLOC(commits && swaps, err);
     TRY(read_changes(c, changes, commits, swaps, err));

@@ -1,3 +1,5 @@
+/* Stores and replays the outcome of a request that has an Idempotency-Key. The record holds a
+ * digest of the request, the status, and the reply's body or the metadata file that it showed. */
 #include "server/idempotency.h"
 
 #include "base/os.h"

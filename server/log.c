@@ -1,4 +1,5 @@
-/* The log: one JSON object per line. */
+/* Writes the server's log, one JSON object per line. A request that may change something is
+ * logged with its caller, its outcome, and the old and new metadata file of each table. */
 #include "base/os.h"
 #include "server/call.h"
 

@@ -1,3 +1,5 @@
+/* Counts requests by route, status and duration, in atomic counters, and writes them as
+ * Prometheus text. */
 #include "server/metrics.h"
 
 #include <inttypes.h>

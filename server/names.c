@@ -1,3 +1,5 @@
+/* Checks the names of namespaces, tables and views, and turns them into keys of the store's rows
+ * and into segments of paths. names.h shows the layout. */
 #include "server/names.h"
 
 #include <ctype.h>

@@ -1,4 +1,5 @@
-/* Namespaces and their properties. */
+/* The routes for namespaces. A namespace is one row of the store, whose value is its properties
+ * as JSON. */
 #include "format/edit/edit.h"
 #include "server/handlers.h"
 

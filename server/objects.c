@@ -1,4 +1,5 @@
-/* What can be done to a table or a view without writing a metadata file. */
+/* The routes for tables and views that write no metadata file: list, load, drop, rename and
+ * register. They only read or change pointers (versions.h). An "object" is a table or a view. */
 #include "server/handlers.h"
 #include "server/pending.h"
 #include "server/purge.h"
@@ -104,26 +105,26 @@ status handle_rename(call *c, error *err) {
     return call_commit(c, err);
 }
 
-static status read_offered(call *c, const char *file, const version **offered, error *err) {
+static status read_registered(call *c, const char *file, const version **incoming, error *err) {
     location where;
     TRY(call_locate(c, file, &where, err));
     TRY(pending_require_none(c, where.uri, err));
-    status result = version_read(c, file, offered, err);
+    status result = version_read(c, file, incoming, err);
     if (result == ERR_NOT_FOUND)
         return FAIL(err, ERR_INVALID, "the metadata file %s does not exist", file);
     TRY(result == ERR_DENIED ? our_fault(result, err) : result);
-    return confine_folders(c, &(*offered)->metadata.parts, NULL, err);
+    return confine_folders(c, &(*incoming)->metadata.parts, NULL, err);
 }
 
 /* Registering over a table must not wind that same table back. Dropping it first still can. */
-static status check_not_older(call *c, const pointer *old, const version *offered, error *err) {
+static status check_not_older(call *c, const pointer *old, const version *incoming, error *err) {
     static const char *const counters[] = {"last-sequence-number", "next-row-id"};
     const version *current = NULL;
     status result = version_read(c, old->location, &current, err);
     if (result == ERR_NOT_FOUND || result == ERR_MALFORMED)
         return OK; /* a repair */
     TRY(our_fault(result, err));
-    const document *before = &current->metadata.parts, *after = &offered->metadata.parts;
+    const document *before = &current->metadata.parts, *after = &incoming->metadata.parts;
     text_list earlier = {0};
     TRY(document_texts(c->scope, &before->metadata_log, "metadata-file", &earlier, err));
     bool is_older = false;
@@ -131,11 +132,11 @@ static status check_not_older(call *c, const pointer *old, const version *offere
         is_older |=
             member_int(after->root, counters[i], 0) < member_int(before->root, counters[i], 0);
     for (size_t i = 0; i < earlier.count; i++)
-        is_older |= text_equal(earlier.items[i], offered->at.location);
+        is_older |= text_equal(earlier.items[i], incoming->at.location);
     if (is_older && text_equal(document_uuid(before), document_uuid(after)))
         return FAIL(err, ERR_CONFLICT,
                     "%s is an older state of %s; drop the table to go back to it",
-                    offered->at.location, c->object.shown);
+                    incoming->at.location, c->object.shown);
     return OK;
 }
 
@@ -148,17 +149,17 @@ status handle_register(call *c, error *err) {
     TRY(namespace_require(c, &c->space, NULL, err));
 
     pointer old, at;
-    const version *offered = NULL, *result = NULL;
+    const version *incoming = NULL, *result = NULL;
     TRY(pointer_get(c, &c->object, &old, err));
     if (!overwrite || !old.value || old.is_view != c->is_view) {
         TRY(pointer_require_absent(c, &c->object, err));
         old = (pointer){0};
     }
-    TRY(read_offered(c, file, &offered, err));
+    TRY(read_registered(c, file, &incoming, err));
     if (old.value)
-        TRY(check_not_older(c, &old, offered, err));
+        TRY(check_not_older(c, &old, incoming, err));
     TRY(pointer_next(c, &old, file, &at, err));
-    TRY(version_prepare(c, &c->object, &at, &offered->metadata.parts, NULL, &result, err));
+    TRY(version_prepare(c, &c->object, &at, &incoming->metadata.parts, NULL, &result, err));
 
     row_change swap = {old.value ? ROW_REPLACE : ROW_INSERT, c->object.key, old.value, at.value, 0};
     TRY(call_change(c, swap, err));

@@ -1,6 +1,11 @@
+/* Keeps the rows of pending metadata files, and runs the sweep that deletes the files of commits
+ * that never finished. pending.h has the protocol.
+ *
+ * Stored form: the row's value is "reserved FILE" or, once abandoned, "doomed FILE". */
 #include "server/pending.h"
 
 #include "base/os.h"
+#include "base/trace.h"
 
 enum {
     SWEEP_BATCH = 500,
@@ -9,7 +14,7 @@ enum {
 };
 
 static const char folder[] = "pending";
-static const char reserved[] = "reserved ", doomed[] = "doomed ";
+static const char reserved[] = "reserved ", abandoned[] = "doomed ";
 
 /* Our file names hold a UUID, so they are keys by themselves. */
 static row_key key_of(const char *file) {
@@ -37,7 +42,8 @@ status pending_require_none(call *c, const char *file, error *err) {
     return value ? FAIL(err, ERR_INVALID, "%s is from a commit that did not finish", file) : OK;
 }
 
-/* Most swept names were never written, and a versioned bucket would record each deletion. */
+/* Looks first: most reserved names were never written, and a versioned bucket would store a marker
+ * for each deletion. */
 static status delete_file(server *catalog, const char *file, error *err) {
     SCRATCH(work);
     storage files = catalog->settings.files;
@@ -49,6 +55,7 @@ static status delete_file(server *catalog, const char *file, error *err) {
     if (found == ERR_NOT_FOUND)
         return OK;
     TRY(storage_delete(&files, &where, err));
+    TRACE("sweep", "deleted %s, which was never committed", where.uri);
     catalog->metrics.swept_files++;
     return OK;
 }
@@ -69,7 +76,7 @@ static bool is_pending(const store_row *row) {
 }
 
 /* Also puts off the rows' next turn, so that a file that will not go away blocks no other. */
-static status doom(server *catalog, arena *scope, const row_list *rows, error *err) {
+static status mark_abandoned(server *catalog, arena *scope, const row_list *rows, error *err) {
     catalog_store *store = catalog->settings.store;
     row_change *changes = NEW_ARRAY(scope, row_change, rows->count);
     size_t count = 0;
@@ -77,7 +84,7 @@ static status doom(server *catalog, arena *scope, const row_list *rows, error *e
     for (const store_row *row = rows->items; row < rows->items + rows->count; row++) {
         if (!is_pending(row))
             continue;
-        const char *value = text_format(scope, "%s%s", doomed, file_of(row));
+        const char *value = text_format(scope, "%s%s", abandoned, file_of(row));
         TRY_ALLOC(value, err);
         changes[count++] =
             (row_change){ROW_REPLACE, row->key, row->value, value, os->wall_ms() + NEXT_TURN_MS};
@@ -85,15 +92,15 @@ static status doom(server *catalog, arena *scope, const row_list *rows, error *e
     return count ? store->apply(store, changes, count, err) : OK;
 }
 
-/* A row goes only when it comes due already doomed: until then, its file may still be on its way.
- */
+/* A row is removed only on its second turn, since a stalled server may write the file after the
+ * first deletion. */
 static status sweep_rows(server *catalog, arena *scope, const row_list *rows, bool are_due,
                          error *err) {
     catalog_store *store = catalog->settings.store;
     row_change *changes = NEW_ARRAY(scope, row_change, rows->count);
     size_t count = 0;
     TRY_ALLOC(changes, err);
-    TRY(doom(catalog, scope, rows, err));
+    TRY(mark_abandoned(catalog, scope, rows, err));
     bool reachable = true;
     for (const store_row *row = rows->items; row < rows->items + rows->count; row++) {
         if (is_pending(row) && !reachable)

@@ -1,11 +1,14 @@
-/* Metadata files that exist, or may, without being committed.
+/* A metadata file is pending from before it is written until it is committed. Readers that list
+ * a folder would take a leftover for the newest state, so the server deletes the files of
+ * commits that never finish. That periodic job is the sweep.
  *
- * Every file gets a row before it is written. The swap that commits the file deletes the row, and
- * fails unless the row still says "reserved". The sweep deletes a file only after it has changed
- * the row to "doomed". So no file is both committed and swept, and a crash leaves none unlisted.
+ * Every file gets a row before it is written. The swap that commits the file deletes the row,
+ * and fails unless the row is still reserved. The sweep deletes a file only after it has marked
+ * the row as abandoned. So no file is both committed and deleted, and a crash leaves none
+ * without a row.
  *
  *   (none) -> reserved -> (none, committed)
- *                      -> doomed, file deleted -> (none, file deleted again minutes later)
+ *                      -> abandoned, file deleted -> (none, file deleted again minutes later)
  *
  * To save a sync, the swap on a busy table also reserves the name of that table's next file. */
 #ifndef ICEFENCE_SERVER_PENDING_H

@@ -1,3 +1,5 @@
+/* Reads the credentials file and adds lines to it. The file holds only the SHA-256 of each
+ * secret. */
 #include "server/principals.h"
 
 #include "base/file.h"

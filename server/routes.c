@@ -1,4 +1,5 @@
-/* The route table, and the routes that are about the server itself. */
+/* The table that maps a method and a path to a handler, and the handlers of the routes about the
+ * server itself, such as its config and its health. */
 #include "server/routes.h"
 
 #include "server/auth.h"

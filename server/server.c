@@ -1,5 +1,8 @@
-/* The life of a request: admit it, run its handler until the store agrees, and account for it. */
+/* Takes one request from start to end. It identifies the caller, parses the body and runs the
+ * route's handler. If another request changed the same rows first, it runs the handler again.
+ * Then it counts and logs the outcome. */
 #include "base/os.h"
+#include "base/trace.h"
 #include "server/auth.h"
 #include "server/idempotency.h"
 #include "server/routes.h"
@@ -120,6 +123,7 @@ static status run(const route *found, call *c, error *err) {
             arena_adopt(c->scope, &work);
             return result;
         }
+        TRACE("server", "%s: attempt %d lost to another request", found->name, number);
         *c = admitted;
         c->server->metrics.lost_swaps++;
         os->sleep_us(1000 * backoff_ms(number - 1, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS));

@@ -1,9 +1,15 @@
-/* Enforces C1 (Atomic): each pointer moves only from the very value that the requirements were
+/* Commits finished edits. It reserves a name for each new metadata file (pending.h), writes the
+ * files, and moves the pointers by compare-and-swap. Afterwards it deletes the files that left
+ * the metadata log, or the new files if the swap lost.
+ *
+ * Enforces C1 (Atomic): each pointer moves only from the very value that the requirements were
  * checked against, and all of them in one step of the store.
- * Enforces C4 (Durable): every file is on stable storage before that step, which is itself durable
- * before the reply. */
+ *
+ * Enforces C4 (Durable): every file is on stable storage before that step, which is itself
+ * durable before the reply. */
 #include "server/swap.h"
 
+#include "base/assert.h"
 #include "base/gzip.h"
 #include "base/os.h"
 #include "base/random.h"
@@ -154,6 +160,7 @@ static status delete_dropped_files(call *c, const table_swap *swap, error *err) 
 
 static void retire_base(call *c, const table_swap *swap) {
     error err;
+    ASSERT(c->committed && swap->written);
     if (swap->base)
         version_forget(c, &swap->name, &swap->base->at);
     if (delete_dropped_files(c, swap, &err) != OK)
@@ -162,6 +169,7 @@ static void retire_base(call *c, const table_swap *swap) {
 
 static void withdraw_result(call *c, const table_swap *swap, status outcome) {
     const pointer *at = &swap->result->at;
+    ASSERT(!c->committed);
     version_forget(c, &swap->name, at);
     if (outcome == ERR_UNKNOWN)
         pending_abandon(c, at->location);

@@ -1,3 +1,5 @@
+/* Reads pointers from the store, and the metadata files that they name through a cache. A
+ * version keeps its metadata as finished text, so a load copies and renders nothing. */
 #include "server/versions.h"
 
 #include "base/random.h"

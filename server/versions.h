@@ -1,5 +1,8 @@
-/* Pointers, and the metadata that they point to. A pointer is always read from the store; only the
- * file behind it is cached, under a tag that no other state of any table ever has. */
+/* A pointer is the row that names the current metadata file of a table or view. A version is
+ * that file's contents, parsed and ready to send.
+ *
+ * A pointer is always read from the store. Only versions are cached, each under the pointer's
+ * random tag, which no other state of any table ever has. */
 #ifndef ICEFENCE_SERVER_VERSIONS_H
 #define ICEFENCE_SERVER_VERSIONS_H
 

@@ -48,8 +48,8 @@ static status find_outlived(const expiry_plan *plan, bool *outlived, error *err)
 }
 
 /* What is missing of a removed snapshot is already gone, and cannot make a file live. */
-static status reach_removed(reach *set, const manifest_source *source, const expiry_plan *plan,
-                            const bool *leave_out, error *err) {
+static status reach_removed(reachable_files *set, const manifest_source *source,
+                            const expiry_plan *plan, const bool *leave_out, error *err) {
     SCRATCH(work);
     snapshot_list removed = {0};
     for (size_t i = 0; i < plan->table->snapshot_count; i++) {
@@ -59,12 +59,12 @@ static status reach_removed(reach *set, const manifest_source *source, const exp
         TRY_ALLOC(slot, err);
         *slot = plan->table->snapshots[i];
     }
-    status result = reach_snapshots(set, source, removed.items, removed.count, err);
+    status result = reachable_add_snapshots(set, source, removed.items, removed.count, err);
     return result == ERR_NOT_FOUND ? OK : result;
 }
 
-static status reach_all_removed(reach *dead, const manifest_source *source, const expiry_plan *plan,
-                                error *err) {
+static status reach_all_removed(reachable_files *dead, const manifest_source *source,
+                                const expiry_plan *plan, error *err) {
     bool *outlived = NEW_ARRAY(dead->scope, bool, plan->table->snapshot_count);
     TRY_ALLOC(outlived, err);
     TRY(find_outlived(plan, outlived, err));
@@ -76,17 +76,17 @@ static status reach_all_removed(reach *dead, const manifest_source *source, cons
     /* Of the other files, only statistics go with a snapshot. */
     table_metadata without_log = *plan->table;
     without_log.previous_files.count = 0;
-    return reach_metadata_files(dead, &without_log, err);
+    return reachable_add_metadata(dead, &without_log, err);
 }
 
-static status collect(arena *scope, const upkeep *on, const reach *dead, const reach *live,
-                      dead_files *files, error *err) {
+static status collect(arena *scope, const upkeep *on, const reachable_files *dead,
+                      const reachable_files *live, deletion_list *files, error *err) {
     for (file_role role = FILE_DATA; role <= FILE_OTHER; role++) {
         for (size_t i = 0; i < dead->files[role].entries.count; i++) {
             const char *uri = dead->files[role].entries.items[i].key.data;
-            if (reach_holds(live, uri) || !upkeep_owns(on, &(location){.uri = uri}))
+            if (reachable_contains(live, uri) || !upkeep_owns(on, &(location){.uri = uri}))
                 continue;
-            dead_file *file = VECTOR_PUSH(scope, files);
+            deletion *file = VECTOR_PUSH(scope, files);
             TRY_ALLOC(file, err);
             file->role = role;
             TRY(location_parse(scope, uri, &file->file.where, err));
@@ -97,13 +97,13 @@ static status collect(arena *scope, const upkeep *on, const reach *dead, const r
 
 typedef struct {
     storage store;
-    dead_files *files;
+    deletion_list *files;
 } dating;
 
 static status date_file(void *context, size_t index, arena *scope, error *err) {
     (void)scope;
     const dating *job = context;
-    dead_file *dead = &job->files->items[index];
+    deletion *dead = &job->files->items[index];
     stored_file found = {0};
     status result = storage_stat(&job->store, &dead->file.where, &found, err);
     dead->file.modified_ms = found.modified_ms;
@@ -115,7 +115,7 @@ static status date_file(void *context, size_t index, arena *scope, error *err) {
 
 /* The sweep notice needs the data files' times. One that is gone is forgotten, since a new file of
  * its name would not be under the notice. */
-static status date_data_files(const resolved_table *table, dead_files *files, error *err) {
+static status date_data_files(const resolved_table *table, deletion_list *files, error *err) {
     SCRATCH(work);
     dating job = {table->store, files};
     job.store.due = deadline_in(STAT_TIMEOUT_MS);
@@ -135,14 +135,14 @@ status expire_files(const upkeep *on, const resolved_table *base, const expiry_p
     SCRATCH(scope);
     TRY(check_survivors(plan, after, err));
     manifest_source source = upkeep_source(on, base);
-    reach dead = {.scope = &scope};
+    reachable_files dead = {.scope = &scope};
     TRY(reach_all_removed(&dead, &source, plan, err));
 
-    reach live = {.scope = &scope, .with_data = dead.files[FILE_DATA].entries.count > 0};
+    reachable_files live = {.scope = &scope, .with_data = dead.files[FILE_DATA].entries.count > 0};
     resolved_table replied = *base;
     replied.metadata = after;
-    TRY(upkeep_reach(&scope, on, &replied, &live, err));
-    dead_files files = {0};
+    TRY(upkeep_add_reachable(&scope, on, &replied, &live, err));
+    deletion_list files = {0};
     TRY(collect(&scope, on, &dead, &live, &files, err));
     TRY(date_data_files(&replied, &files, err));
 

@@ -6,9 +6,9 @@
 #include "write/gc.h"
 
 #include "base/os.h"
-#include "write/gc_marks.h"
-#include "write/gc_neighbours.h"
+#include "write/gc_record.h"
 #include "write/journal.h"
+#include "write/neighbours.h"
 
 #include <stdlib.h>
 
@@ -18,15 +18,15 @@ typedef struct {
     gc_report *report;
     int64_t began_ms;
     folder_listing listing;
-    reach live;
-    map spared_names;
+    reachable_files live;
+    map names_in_use;
     map unsettled;
 } pass;
 
 static status on_listed(void *context, const stored_file *file, error *err) {
     pass *run = context;
-    if (run->listing.files.count == REACH_MOST_FILES)
-        return FAIL(err, ERR_LIMIT, "its folders hold over %d files", REACH_MOST_FILES);
+    if (run->listing.files.count == REACHABLE_MOST_FILES)
+        return FAIL(err, ERR_LIMIT, "its folders hold over %d files", REACHABLE_MOST_FILES);
     if (map_find(&run->listing.by_uri, slice_of(file->where.uri)))
         return OK;
     stored_file *copy = VECTOR_PUSH(run->scope, &run->listing.files);
@@ -41,7 +41,7 @@ static status on_listed(void *context, const stored_file *file, error *err) {
  */
 static bool may_collect(const upkeep *on, const location *folder) {
     return location_below(&on->table.reply->table_folder, folder) ||
-           folders_hold(&on->owned_staging, folder) ||
+           folders_contain(&on->owned_staging, folder) ||
            pairs_bool(catalog_settings(on->table.catalog), "gc.outside-folders", false);
 }
 
@@ -64,24 +64,24 @@ static status list_folders(pass *run, const resolved_table *table, error *err) {
 static status survey(pass *run, error *err) {
     const upkeep *on = &run->on;
     resolved_table table = on->table;
-    TRY(upkeep_reach(run->scope, on, &table, &run->live, err));
-    TRY(gc_reach_catalog_neighbours(on, &run->live, err));
+    TRY(upkeep_add_reachable(run->scope, on, &table, &run->live, err));
+    TRY(neighbours_in_catalogs(on, &run->live, err));
     TRY(list_folders(run, &table, err));
     /* All these files were written before the listing, so it should have shown them. */
-    TRY(upkeep_spare_names(run->scope, on, &run->live, &run->listing.by_uri, &run->spared_names,
-                           err));
+    TRY(upkeep_names_in_use(run->scope, on, &run->live, &run->listing.by_uri, &run->names_in_use,
+                            err));
 
     TRY(journal_unsettled_files(run->scope, on->client->state_dir, &run->unsettled, err));
     TRY(upkeep_reload(run->scope, on, true, &table, err));
-    TRY(upkeep_reach(run->scope, on, &table, &run->live, err));
-    return gc_reach_folder_neighbours(&table, &run->listing, &run->live, err);
+    TRY(upkeep_add_reachable(run->scope, on, &table, &run->live, err));
+    return neighbours_in_folders(&table, &run->listing, &run->live, err);
 }
 
 /* Other kinds of file, such as a version hint or a checksum, are not for us to judge. */
 static bool is_collectable(const upkeep *on, const location *file) {
     static const char *const endings[] = {".parquet", ".orc", ".avro", ".puffin", ".stats"};
     char first = file_name_of(file).data[0];
-    bool known = named_like_table_metadata(file->uri) || folders_hold(&on->owned_staging, file);
+    bool known = named_like_table_metadata(file->uri) || folders_contain(&on->owned_staging, file);
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         known = known || text_ends_with(file->uri, endings[i]);
     return known && first != '.' && first != '_' && upkeep_owns(on, file);
@@ -98,11 +98,11 @@ static status find_orphans(pass *run, int64_t now_ms, error *err) {
         qsort(files->items, files->count, sizeof *files->items, by_uri);
     for (size_t i = 0; i < files->count && report->orphans.count < GC_MOST_ORPHANS; i++) {
         const stored_file *file = &files->items[i];
-        if (reach_holds(&run->live, file->where.uri))
+        if (reachable_contains(&run->live, file->where.uri))
             continue;
         if (!is_collectable(&run->on, &file->where) ||
             map_find(&run->unsettled, slice_of(file->where.uri)) ||
-            map_find(&run->spared_names, file_name_of(&file->where))) {
+            map_find(&run->names_in_use, file_name_of(&file->where))) {
             report->files_spared++;
             continue;
         }
@@ -125,11 +125,11 @@ static file_role role_of(const pass *run, const location *file) {
 
 static status delete_due(pass *run, error *err) {
     orphan_list *orphans = &run->report->orphans;
-    dead_files files = {0};
+    deletion_list files = {0};
     for (size_t i = 0; i < orphans->count; i++) {
         if (orphans->items[i].state != ORPHAN_DUE)
             continue;
-        dead_file *dead = VECTOR_PUSH(run->scope, &files);
+        deletion *dead = VECTOR_PUSH(run->scope, &files);
         TRY_ALLOC(dead, err);
         TRY(location_parse(run->scope, orphans->items[i].uri, &dead->file.where, err));
         dead->file.modified_ms = orphans->items[i].modified_ms;
@@ -165,18 +165,18 @@ static status run_pass(pass *run, const gc_options *options, error *err) {
     TRY(find_orphans(run, os->wall_ms(), err));
     const char *marks = upkeep_state_file(run->scope, &run->on, "gc", "json");
     TRY_ALLOC(marks, err);
-    TRY(gc_marks_recall(marks, &report->orphans, err));
+    TRY(gc_record_recall(marks, &report->orphans, err));
     int64_t cutoff_ms = run->began_ms - report->grace_ms;
     for (size_t i = 0; i < report->orphans.count; i++) {
         orphan *file = &report->orphans.items[i];
         if (file->found_ms < cutoff_ms && file->modified_ms < cutoff_ms)
             file->state = ORPHAN_DUE;
     }
-    TRY(gc_marks_save(marks, run->on.table.name, &report->orphans, err));
+    TRY(gc_record_save(marks, run->on.table.name, &report->orphans, err));
     if (!options->delete_files)
         return OK;
     TRY(delete_due(run, err));
-    return gc_marks_save(marks, run->on.table.name, &report->orphans, err);
+    return gc_record_save(marks, run->on.table.name, &report->orphans, err);
 }
 
 status gc_table(arena *scope, client *from, const table_ref *table, const gc_options *options,

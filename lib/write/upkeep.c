@@ -21,7 +21,7 @@ static status check_enabled(const resolved_table *table, error *err) {
     return OK;
 }
 
-bool folders_hold(const location_list *folders, const location *file) {
+bool folders_contain(const location_list *folders, const location *file) {
     for (size_t i = 0; i < folders->count; i++)
         if (location_below(&folders->items[i], file))
             return true;
@@ -29,11 +29,11 @@ bool folders_hold(const location_list *folders, const location *file) {
 }
 
 bool upkeep_owns(const upkeep *on, const location *file) {
-    return folders_hold(&on->folders, file) && !folders_hold(&on->spared, file);
+    return folders_contain(&on->folders, file) && !folders_contain(&on->unowned_staging, file);
 }
 
 static status add_folder(arena *scope, location_list *folders, const location *folder, error *err) {
-    if (folders_hold(folders, folder))
+    if (folders_contain(folders, folder))
         return OK;
     size_t kept = 0;
     for (size_t i = 0; i < folders->count; i++)
@@ -46,7 +46,7 @@ static status add_folder(arena *scope, location_list *folders, const location *f
     return OK;
 }
 
-static status find_spared(arena *scope, upkeep *on, error *err) {
+static status find_unowned_staging(arena *scope, upkeep *on, error *err) {
     const config *settings = &on->client->settings;
     location_list prefixes = {0};
     for (size_t i = 0; i < settings->sections.count; i++) {
@@ -56,8 +56,8 @@ static status find_spared(arena *scope, upkeep *on, error *err) {
                                     &prefixes, err));
     }
     for (size_t i = 0; i < prefixes.count; i++)
-        if (!folders_hold(&on->owned_staging, &prefixes.items[i]))
-            TRY(add_folder(scope, &on->spared, &prefixes.items[i], err));
+        if (!folders_contain(&on->owned_staging, &prefixes.items[i]))
+            TRY(add_folder(scope, &on->unowned_staging, &prefixes.items[i], err));
     return OK;
 }
 
@@ -76,7 +76,7 @@ static status find_folders(arena *scope, upkeep *on, error *err) {
         on->owned_staging = staging.prefixes;
     for (size_t i = 0; i < on->owned_staging.count; i++)
         TRY(add_folder(scope, &on->folders, &on->owned_staging.items[i], err));
-    return find_spared(scope, on, err);
+    return find_unowned_staging(scope, on, err);
 }
 
 const char *upkeep_state_file(arena *scope, const upkeep *on, const char *job, const char *suffix) {
@@ -128,15 +128,12 @@ manifest_source upkeep_source(const upkeep *on, const resolved_table *table) {
     return (manifest_source){&table->store, on->client->manifests, table->metadata->uuid};
 }
 
-status upkeep_reach(arena *scope, const upkeep *on, resolved_table *table, reach *live,
-                    error *err) {
+status upkeep_add_reachable(arena *scope, const upkeep *on, resolved_table *table,
+                            reachable_files *live, error *err) {
     for (int reloads = 0;; reloads++) {
-        const table_metadata *metadata = table->metadata;
         manifest_source source = upkeep_source(on, table);
-        TRY(reach_add(live, FILE_OTHER, table->metadata_file.uri, err));
-        TRY(reach_metadata_files(live, metadata, err));
-        status result =
-            reach_snapshots(live, &source, metadata->snapshots, metadata->snapshot_count, err);
+        TRY(reachable_add(live, FILE_OTHER, table->metadata_file.uri, err));
+        status result = reachable_add_table(live, &source, table->metadata, err);
         if (result != ERR_NOT_FOUND)
             return result;
         error missing = *err;
@@ -153,7 +150,7 @@ slice file_name_of(const location *file) {
     return slice_of(strrchr(file->uri, '/') + 1);
 }
 
-static status spare_name(arena *scope, slice name, map *names, error *err) {
+static status add_name(arena *scope, slice name, map *names, error *err) {
     TRY_ALLOC(map_insert(scope, names, name), err);
     buf decoded = buf_make(scope, name.size);
     if (!memchr(name.data, '%', name.size) || !url_decode(&decoded, name, false))
@@ -163,14 +160,14 @@ static status spare_name(arena *scope, slice name, map *names, error *err) {
     return OK;
 }
 
-status upkeep_spare_names(arena *scope, const upkeep *on, const reach *live, const map *listing,
-                          map *names, error *err) {
+status upkeep_names_in_use(arena *scope, const upkeep *on, const reachable_files *live,
+                           const map *listing, map *names, error *err) {
     for (size_t role = 0; role < COUNT_OF(live->files); role++) {
         for (size_t i = 0; i < live->files[role].entries.count; i++) {
             slice uri = live->files[role].entries.items[i].key;
             location file = {.uri = uri.data};
-            if (listing ? !map_find(listing, uri) : !folders_hold(&on->folders, &file))
-                TRY(spare_name(scope, file_name_of(&file), names, err));
+            if (listing ? !map_find(listing, uri) : !folders_contain(&on->folders, &file))
+                TRY(add_name(scope, file_name_of(&file), names, err));
         }
     }
     return OK;

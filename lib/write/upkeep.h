@@ -3,14 +3,15 @@
 #define ICEFENCE_WRITE_UPKEEP_H
 
 #include "read/resolve.h"
-#include "write/reach.h"
+#include "write/reachable.h"
 
 typedef struct {
     client *client;
     resolved_table table;  /* as first loaded, with all its snapshots */
     location_list folders; /* its data and metadata folders and owned staging prefixes; disjoint */
     location_list owned_staging;
-    location_list spared; /* every other staging prefix, which may lie inside those folders */
+    location_list
+        unowned_staging; /* every other staging prefix, which may lie inside those folders */
 } upkeep;
 
 /* Loads the table, and holds this host's lock for `job` on it until `scope` ends. Refuses a
@@ -29,29 +30,30 @@ manifest_source upkeep_source(const upkeep *on, const resolved_table *table);
 
 /* Adds all that `*table` reaches. Where another process has expired a file meanwhile, it loads a
  * newer state into `*table`; a file that stays missing is an error. */
-status upkeep_reach(arena *scope, const upkeep *on, resolved_table *table, reach *live, error *err);
+status upkeep_add_reachable(arena *scope, const upkeep *on, resolved_table *table,
+                            reachable_files *live, error *err);
 
 bool upkeep_owns(const upkeep *on, const location *file);
-bool folders_hold(const location_list *folders, const location *file);
+bool folders_contain(const location_list *folders, const location *file);
 
 /* A live file may be one of ours by another path: through a link, a second name for the bucket, or
  * another writer's spelling. So its name is spared. This adds as keys of `names` those of the live
  * files that are outside the table's folders or, if there is a `listing` of URIs, not in it. */
-status upkeep_spare_names(arena *scope, const upkeep *on, const reach *live, const map *listing,
-                          map *names, error *err);
+status upkeep_names_in_use(arena *scope, const upkeep *on, const reachable_files *live,
+                           const map *listing, map *names, error *err);
 slice file_name_of(const location *file);
 
 typedef struct {
     stored_file file; /* a data file needs its size and time */
     file_role role;
     bool deleted;
-} dead_file;
+} deletion;
 
-typedef VECTOR(dead_file) dead_files;
+typedef VECTOR(deletion) deletion_list;
 
 /* Deletes those of `files` that are the table's own and that, on a last look, neither the table nor
  * a commit in flight reaches. `live` is brought up to date for that; it must be `with_data` if any
  * of them is a data file. Sets `deleted`, also when it fails part of the way. */
-status upkeep_delete(const upkeep *on, reach *live, dead_files *files, error *err);
+status upkeep_delete(const upkeep *on, reachable_files *live, deletion_list *files, error *err);
 
 #endif

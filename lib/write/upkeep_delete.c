@@ -13,13 +13,13 @@ enum {
 
 typedef struct {
     storage store;
-    VECTOR(dead_file *) files;
-} deletion;
+    VECTOR(deletion *) files;
+} deletion_job;
 
 static status delete_one(void *context, size_t index, arena *scope, error *err) {
     (void)scope;
-    deletion *job = context;
-    dead_file *dead = job->files.items[index];
+    deletion_job *job = context;
+    deletion *dead = job->files.items[index];
     if (deadline_left_ms(job->store.due) == 0)
         return FAIL(err, ERR_TIMEOUT, "time ran out while deleting; run gc for the rest");
     if (dead->role == FILE_DATA) {
@@ -36,24 +36,24 @@ static status delete_one(void *context, size_t index, arena *scope, error *err) 
     return OK;
 }
 
-static status delete_unreached(const upkeep *on, reach *live, const map *in_flight,
-                               const sweep *notice, dead_files *files, error *err) {
+static status delete_unreached(const upkeep *on, reachable_files *live, const map *in_flight,
+                               const sweep *notice, deletion_list *files, error *err) {
     SCRATCH(work);
     resolved_table now;
-    map spared_names = {0};
+    map names_in_use = {0};
     TRY(upkeep_reload(&work, on, true, &now, err));
-    TRY(upkeep_reach(&work, on, &now, live, err));
-    TRY(upkeep_spare_names(&work, on, live, NULL, &spared_names, err));
+    TRY(upkeep_add_reachable(&work, on, &now, live, err));
+    TRY(upkeep_names_in_use(&work, on, live, NULL, &names_in_use, err));
     for (file_role role = FILE_DATA; role <= FILE_OTHER; role++) {
-        deletion job = {.store = now.store};
+        deletion_job job = {.store = now.store};
         job.store.due = notice ? notice->due : deadline_in(METADATA_TIMEOUT_MS);
         for (size_t i = 0; i < files->count; i++) {
             const location *where = &files->items[i].file.where;
             if (files->items[i].role != role || !upkeep_owns(on, where) ||
-                reach_holds(live, where->uri) || map_find(in_flight, slice_of(where->uri)) ||
-                map_find(&spared_names, file_name_of(where)))
+                reachable_contains(live, where->uri) || map_find(in_flight, slice_of(where->uri)) ||
+                map_find(&names_in_use, file_name_of(where)))
                 continue;
-            dead_file **slot = VECTOR_PUSH(&work, &job.files);
+            deletion **slot = VECTOR_PUSH(&work, &job.files);
             TRY_ALLOC(slot, err);
             *slot = &files->items[i];
         }
@@ -62,8 +62,9 @@ static status delete_unreached(const upkeep *on, reach *live, const map *in_flig
     return OK;
 }
 
-static status delete_under_notice(const upkeep *on, const resolved_table *table, reach *live,
-                                  const sweep *notice, dead_files *files, error *err) {
+static status delete_under_notice(const upkeep *on, const resolved_table *table,
+                                  reachable_files *live, const sweep *notice, deletion_list *files,
+                                  error *err) {
     SCRATCH(work);
     map known = {0}, in_flight = {0};
     const map *manifests = &live->files[FILE_MANIFEST];
@@ -76,7 +77,7 @@ static status delete_under_notice(const upkeep *on, const resolved_table *table,
     return delete_unreached(on, live, &in_flight, notice, files, err);
 }
 
-status upkeep_delete(const upkeep *on, reach *live, dead_files *files, error *err) {
+status upkeep_delete(const upkeep *on, reachable_files *live, deletion_list *files, error *err) {
     SCRATCH(work);
     int64_t newest_data_ms = INT64_MIN;
     for (size_t i = 0; i < files->count; i++)

@@ -1,3 +1,5 @@
+/* Lends database connections to threads. An idle one is used again, a new one is opened up to
+ * the limit, and beyond that a thread waits. */
 #include "server/store/pool.h"
 
 static void close_idle(pool *connections) {

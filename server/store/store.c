@@ -1,3 +1,4 @@
+/* What the SQLite and PostgreSQL stores share: collecting the rows of a result. */
 #include "server/store/store.h"
 
 status row_list_add(arena *scope, row_list *rows, const char *folder, const char *name,

@@ -3,7 +3,7 @@
 
 #include "clickhouse/pinned.h"
 #include "read/verify.h"
-#include "server/fence.h"
+#include "server/requirements.h"
 
 static status render_select(arena *scope, const table_metadata *table, error *err) {
     pinned_table pinned = {.metadata = table,
@@ -58,11 +58,11 @@ status fuzz_commit_request(arena *scope, slice input, error *err) {
     json *body = NULL, *updates = NULL;
     TRY(json_parse_padded(scope, input, NULL, &body, err));
     bool creates = json_get(body, "name") != NULL, is_view = json_get(body, "view-version") != NULL;
-    fence commit = {0};
+    commit_body commit = {0};
     if (creates)
         TRY(edit_creation_updates(scope, body, is_view, &updates, err));
     else
-        TRY(fence_read(body, false, true, &commit, err));
+        TRY(commit_body_read(body, false, true, &commit, err));
     metadata_edit edit = {.scope = scope,
                           .base = creates || commit.creates ? NULL : sample_document(),
                           .base_location = "s3://b/t/1.metadata.json",
@@ -70,9 +70,9 @@ status fuzz_commit_request(arena *scope, slice input, error *err) {
                           .is_view = creates && is_view,
                           .now_ms = 2000};
     if (edit.base)
-        TRY(fence_check_requirements(&commit, edit.base, err));
+        TRY(requirements_check(&commit, edit.base, err));
     TRY(edit_apply(&edit, creates ? updates : commit.updates, err));
-    TRY(fence_check_moves(&commit, &edit, err));
+    TRY(requirements_check_ref_moves(&commit, &edit, err));
     TRY(edit_finish(&edit, err));
 
     /* Whatever the server accepts, a reader must too. */

@@ -1,9 +1,9 @@
 /* Limits on `gc` and on merging manifests. */
 #include "base/file.h"
 #include "peers.h"
-#include "write/gc_marks.h"
-#include "write/gc_neighbours.h"
+#include "write/gc_record.h"
 #include "write/merge.h"
+#include "write/neighbours.h"
 #include "write/sweep.h"
 
 #include <stdio.h>
@@ -45,7 +45,8 @@ static const char *vanishing_lists(const http_request *request, int *code) {
 
 static status reloads(size_t count) {
     upkeep on = opened(vanishing_lists, count);
-    return upkeep_reach(&test_scope, &on, &on.table, &(reach){.scope = &test_scope}, &test_error);
+    return upkeep_add_reachable(&test_scope, &on, &on.table,
+                                &(reachable_files){.scope = &test_scope}, &test_error);
 }
 
 Test(quick, gc_tries) {
@@ -63,7 +64,7 @@ static const char *many_namespaces(const http_request *request, int *code) {
 
 static status namespaces(size_t count) {
     upkeep on = opened(many_namespaces, count);
-    return gc_reach_catalog_neighbours(&on, &(reach){.scope = &test_scope}, &test_error);
+    return neighbours_in_catalogs(&on, &(reachable_files){.scope = &test_scope}, &test_error);
 }
 
 Test(heavy, gc_namespaces) {
@@ -101,12 +102,12 @@ Test(heavy, orphans_in_a_run) {
 }
 
 Test(heavy, reachable_files) {
-    reach live = {.scope = &test_scope};
+    reachable_files live = {.scope = &test_scope};
     status result = OK;
     for (size_t i = 0; result == OK && i <= 20000000; i++) {
         char path[32];
         snprintf(path, sizeof path, "s3://b/%zu", i);
-        result = reach_add(&live, FILE_DATA, path, &test_error);
+        result = reachable_add(&live, FILE_DATA, path, &test_error);
     }
     cr_assert(result == ERR_LIMIT && strstr(test_error.message, "over 20000000 files"));
     cr_assert_eq(live.files[FILE_DATA].entries.count, 20000000);
@@ -117,7 +118,7 @@ static status orphan_record_bytes(size_t size) {
     const char *path = TEXT("%s/orphans", test_folder());
     ASSERT_OK(file_create(path, slice_of("{"), &test_error));
     cr_assert_eq(truncate(path, (off_t)size), 0);
-    return gc_marks_recall(path, &(orphan_list){0}, &test_error);
+    return gc_record_recall(path, &(orphan_list){0}, &test_error);
 }
 
 Test(heavy, orphan_record) {

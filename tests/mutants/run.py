@@ -84,9 +84,9 @@ MUTANTS = [
            "all->options->own || staged", "true"),
     Mutant("W6", "forget batch ids", "lib/write/batch_id.c",
            "if (!id->text)\n        return OK;\n    sighting", "return OK; sighting"),
-    Mutant("C1", "skip the ref assertion", "server/fence.c",
+    Mutant("C1", "skip the ref assertion", "server/requirements.c",
            "if (actual != expected->integer)", "if (false)"),
-    Mutant("C1", "skip the schema assertion", "server/fence.c",
+    Mutant("C1", "skip the schema assertion", "server/requirements.c",
            "return actual == expected->integer", "return true"),
     Mutant("C1", "swap without comparing", "server/swap.c",
            "swap->base ? swap->base->at.value : NULL", "NULL", ("C3",)),
@@ -98,9 +98,9 @@ MUTANTS = [
            "json_new_text(scope, edit->base_location)", 'json_new_text(scope, "/lake/other")'),
     Mutant("C4", "answer 200 before fsync", "lib/base/file.c",
            SYNC, f'text_ends_with(path, ".metadata.json") ? 0 : {SYNC}'),
-    Mutant("C5", "move a ref without an assertion", "server/fence.c",
+    Mutant("C5", "move a ref without an assertion", "server/requirements.c",
            "if (!map_find(asserted, slice_of(name)))", "if (false)"),
-    Mutant("C5", "move a branch off its history", "server/fence.c",
+    Mutant("C5", "move a branch off its history", "server/requirements.c",
            "if (!descends)", "if (false)"),
 ]
 # fmt: on

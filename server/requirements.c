@@ -1,5 +1,9 @@
-/* Enforces C5 (No blind moves) in fence_check_moves, and evaluates the requirements for C1. */
-#include "server/fence.h"
+/* Checks a commit's requirements against a table or view, for C1 (Atomic). The table `known`
+ * says how each type of requirement is read and what it is compared with.
+ *
+ * Enforces C5 (No blind moves) in requirements_check_ref_moves, by comparing the refs before and
+ * after the updates. */
+#include "server/requirements.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -71,7 +75,7 @@ static status check_shape(const json *node, bool is_view, error *err) {
 }
 
 /* Any assertion of this kind, or with `ref` the one on that ref. */
-static bool asserts(const fence *commit, assertion kind, const char *ref) {
+static bool asserts(const commit_body *commit, assertion kind, const char *ref) {
     JSON_EACH (node, commit->requirements)
         if (identify(node)->kind == kind &&
             (!ref || text_equal(json_text(json_get(node, "ref")), ref)))
@@ -80,7 +84,7 @@ static bool asserts(const fence *commit, assertion kind, const char *ref) {
 }
 
 /* Main is removed before any snapshot is added, the first of which has no parent. */
-static bool is_replacement(const fence *commit) {
+static bool is_replacement(const commit_body *commit) {
     bool main_removed = false;
     JSON_EACH (update, commit->updates) {
         const char *action = json_text(json_get(update, "action"));
@@ -95,17 +99,17 @@ static bool is_replacement(const fence *commit) {
     return main_removed;
 }
 
-status fence_read(const json *body, bool is_view, bool strict, fence *out, error *err) {
+status commit_body_read(const json *body, bool is_view, bool strict, commit_body *out, error *err) {
     json *requirements = NULL, *updates = NULL;
     TRY(json_get_array(body, "requirements", JSON_OPTIONAL, &requirements, err));
     TRY(json_get_array(body, "updates", JSON_REQUIRED, &updates, err));
-    if (json_count(requirements) > FENCE_MOST_REQUIREMENTS)
-        return FAIL(err, ERR_LIMIT, "the commit has over %d requirements", FENCE_MOST_REQUIREMENTS);
+    if (json_count(requirements) > MOST_REQUIREMENTS)
+        return FAIL(err, ERR_LIMIT, "the commit has over %d requirements", MOST_REQUIREMENTS);
     JSON_EACH (node, requirements)
         TRY_IN(check_shape(node, is_view, err), err, "Invalid requirement");
     TRY(edit_check_actions(updates, is_view, err));
 
-    *out = (fence){requirements, updates, is_view, strict, false, false};
+    *out = (commit_body){requirements, updates, is_view, strict, false, false};
     out->creates = asserts(out, ASSERT_CREATE, NULL);
     out->replaces = !strict && !asserts(out, ASSERT_REF, MAIN_BRANCH) && is_replacement(out);
     JSON_EACH (node, out->creates ? requirements : NULL)
@@ -164,7 +168,7 @@ static status check_requirement(const json *node, const document *current, const
                       rule->noun, expected->integer, actual);
 }
 
-status fence_check_requirements(const fence *commit, const document *current, error *err) {
+status requirements_check(const commit_body *commit, const document *current, error *err) {
     SCRATCH(work);
     keyed refs;
     TRY(keyed_members(&work, json_get(current->root, "refs"), &refs, err));
@@ -173,7 +177,7 @@ status fence_check_requirements(const fence *commit, const document *current, er
     return OK;
 }
 
-static status check_move(const fence *commit, const map *asserted, metadata_edit *edit,
+static status check_move(const commit_body *commit, const map *asserted, metadata_edit *edit,
                          const json *before, const json *after, error *err) {
     const char *name = before->key;
     int64_t from = member_int(before, "snapshot-id", ABSENT);
@@ -195,14 +199,15 @@ static status check_move(const fence *commit, const map *asserted, metadata_edit
     return OK;
 }
 
-static status index_asserted_refs(arena *scope, const fence *commit, map *asserted, error *err) {
+static status index_asserted_refs(arena *scope, const commit_body *commit, map *asserted,
+                                  error *err) {
     JSON_EACH (node, commit->requirements)
         if (identify(node)->kind == ASSERT_REF)
             TRY_ALLOC(map_insert(scope, asserted, json_get(node, "ref")->text), err);
     return OK;
 }
 
-status fence_check_moves(const fence *commit, metadata_edit *edit, error *err) {
+status requirements_check_ref_moves(const commit_body *commit, metadata_edit *edit, error *err) {
     const json *refs = json_get(edit->draft.root, "refs");
     SCRATCH(work);
     map asserted = {0};

@@ -1,5 +1,5 @@
 /* Searches the catalog for tables whose folders overlap ours. */
-#include "write/gc_neighbours.h"
+#include "write/neighbours.h"
 
 #include "base/parallel.h"
 #include "write/staging.h"
@@ -131,14 +131,15 @@ static status locate_task(void *context, size_t index, arena *scope, error *err)
     return result;
 }
 
-static status reach_neighbour(const upkeep *on, const table_id *id, reach *live, error *err) {
+static status reach_neighbour(const upkeep *on, const table_id *id, reachable_files *live,
+                              error *err) {
     SCRATCH(work);
     table_ref ref = {.catalog = on->table.ref.catalog, .id = *id, .snapshot_id = ABSENT};
     upkeep other = {.client = on->client};
     TRY(resolve_table(&work, on->client, &ref, &(resolve_options){.all_snapshots = true},
                       &other.table, err));
     resolved_table state = other.table;
-    return upkeep_reach(&work, &other, &state, live, err);
+    return upkeep_add_reachable(&work, &other, &state, live, err);
 }
 
 static status find_overlapping(arena *scope, search *state, bool whole_catalog, error *err) {
@@ -147,7 +148,7 @@ static status find_overlapping(arena *scope, search *state, bool whole_catalog, 
     return parallel_for(scope, state->tables.count, LOADS_AT_ONCE, locate_task, state, err);
 }
 
-status gc_reach_catalog_neighbours(const upkeep *on, reach *live, error *err) {
+status neighbours_in_catalogs(const upkeep *on, reachable_files *live, error *err) {
     const char *range = pairs_text(catalog_settings(on->table.catalog), "gc.neighbours", "catalog");
     if (text_equal(range, "none"))
         return OK;

@@ -4,7 +4,7 @@
  *
  * Such a table may commit meanwhile, and delete what we were about to read. So wherever something
  * is missing, a second look reads the metadata files that have appeared since the listing. */
-#include "write/gc_neighbours.h"
+#include "write/neighbours.h"
 
 #include "base/file.h"
 #include "base/gzip.h"
@@ -27,10 +27,10 @@ typedef struct {
 typedef struct {
     const resolved_table *now;
     const folder_listing *listing;
-    reach history;            /* the current metadata file and its log */
-    reach ancestors;          /* the oldest file of the history, and what logs show before it */
-    VECTOR(suspect) suspects; /* newest first */
-    reach *live;
+    reachable_files history;   /* the current metadata file and its log */
+    reachable_files ancestors; /* the oldest file of the history, and what logs show before it */
+    VECTOR(suspect) suspects;  /* newest first */
+    reachable_files *live;
     arena *scope;
     map gap_folders; /* of the files that were gone, or led to one that was */
     bool is_second_look;
@@ -94,33 +94,33 @@ static status glance(void *context, size_t index, arena *scope, error *err) {
  * that some catalog accepted the first. */
 static status continues_elsewhere(inquiry *state, const location *file,
                                   const table_metadata *stored, bool *forked, error *err) {
-    if (reach_holds(&state->ancestors, file->uri))
-        return reach_metadata_files(&state->ancestors, stored, err);
+    if (reachable_contains(&state->ancestors, file->uri))
+        return reachable_add_metadata(&state->ancestors, stored, err);
     const text_list *log = &stored->previous_files;
     if (log->count == 0)
         return OK;
     SCRATCH(work);
     location previous;
     TRY(location_parse(&work, log->items[log->count - 1], &previous, err));
-    *forked = !reach_holds(&state->history, previous.uri);
+    *forked = !reachable_contains(&state->history, previous.uri);
     return OK;
 }
 
 /* Our own table needs no second look, since it is loaded again before any deletion. */
 static status note_gap(inquiry *state, const location *file, error *err) {
-    if (state->is_second_look || reach_holds(&state->history, file->uri))
+    if (state->is_second_look || reachable_contains(&state->history, file->uri))
         return OK;
     slice folder = {file->uri, (size_t)(strrchr(file->uri, '/') - file->uri)};
     TRY_ALLOC(map_insert(state->scope, &state->gap_folders, folder), err);
     return OK;
 }
 
-static status reach_heads(reach *live, const manifest_source *source, const table_metadata *stored,
-                          error *err) {
+static status reach_heads(reachable_files *live, const manifest_source *source,
+                          const table_metadata *stored, error *err) {
     for (size_t i = 0; i < stored->ref_count; i++) {
         const snapshot *head = metadata_snapshot(stored, stored->refs[i].snapshot_id);
         if (head)
-            TRY(reach_snapshots(live, source, head, 1, err));
+            TRY(reachable_add_snapshots(live, source, head, 1, err));
     }
     return OK;
 }
@@ -145,12 +145,12 @@ static status keep_table(inquiry *state, const location *file, const table_metad
                          error *err) {
     storage store = store_of(state);
     manifest_source source = {.store = &store};
-    TRY(reach_add(state->live, FILE_OTHER, file->uri, err));
-    TRY(reach_metadata_files(state->live, stored, err));
+    TRY(reachable_add(state->live, FILE_OTHER, file->uri, err));
+    TRY(reachable_add_metadata(state->live, stored, err));
     if (state->is_second_look)
         TRY(note_successor(state, &source, stored, err));
-    status result =
-        reach_snapshots(state->live, &source, stored->snapshots, stored->snapshot_count, err);
+    status result = reachable_add_snapshots(state->live, &source, stored->snapshots,
+                                            stored->snapshot_count, err);
     return result == ERR_NOT_FOUND ? note_gap(state, file, err) : result;
 }
 
@@ -169,7 +169,7 @@ static status read_and_judge(inquiry *state, const suspect *one, error *err) {
         result = json_parse_padded(&work, contents, NULL, &root, err);
     /* What is not JSON, or is a view, keeps nothing but itself. */
     if (result == ERR_MALFORMED || json_get(root, "view-uuid"))
-        return reach_add(state->live, FILE_OTHER, where->uri, err);
+        return reachable_add(state->live, FILE_OTHER, where->uri, err);
     TRY(result);
 
     table_metadata stored;
@@ -205,21 +205,22 @@ static status find_suspects(inquiry *state, error *err) {
     const stored_files *listing = &state->listing->files;
     const text_list *log = &state->now->metadata->previous_files;
     if (log->count > 0)
-        TRY(reach_add(&state->ancestors, FILE_OTHER, log->items[0], err));
+        TRY(reachable_add(&state->ancestors, FILE_OTHER, log->items[0], err));
     const stored_file *oldest = NULL;
     int64_t history_began_ms = INT64_MAX;
     for (size_t i = 0; i < listing->count; i++) {
         const stored_file *file = &listing->items[i];
-        if (reach_holds(&state->history, file->where.uri) && file->modified_ms < history_began_ms)
+        if (reachable_contains(&state->history, file->where.uri) &&
+            file->modified_ms < history_began_ms)
             history_began_ms = file->modified_ms;
-        if (reach_holds(&state->ancestors, file->where.uri))
+        if (reachable_contains(&state->ancestors, file->where.uri))
             oldest = file;
     }
     bool tied = false;
     for (size_t i = 0; i < listing->count; i++) {
         const stored_file *file = &listing->items[i];
         if (!named_like_table_metadata(file->where.uri) ||
-            reach_holds(state->live, file->where.uri))
+            reachable_contains(state->live, file->where.uri))
             continue;
         TRY(add_suspect(state, file, file->modified_ms >= history_began_ms, err));
         tied |= file->modified_ms == history_began_ms;
@@ -237,7 +238,7 @@ static status judge_if_new(void *context, const stored_file *file, error *err) {
     inquiry *state = context;
     const char *uri = file->where.uri;
     if (!named_like_table_metadata(uri) || map_find(&state->listing->by_uri, slice_of(uri)) ||
-        reach_holds(&state->history, uri))
+        reachable_contains(&state->history, uri))
         return OK;
     return judge(state, &(suspect){.file = file, .may_be_fork = true}, err);
 }
@@ -264,8 +265,8 @@ static status look_for_successors(inquiry *state, error *err) {
     return OK;
 }
 
-status gc_reach_folder_neighbours(const resolved_table *now, const folder_listing *listing,
-                                  reach *live, error *err) {
+status neighbours_in_folders(const resolved_table *now, const folder_listing *listing,
+                             reachable_files *live, error *err) {
     SCRATCH(work);
     inquiry state = {.now = now,
                      .listing = listing,
@@ -273,8 +274,8 @@ status gc_reach_folder_neighbours(const resolved_table *now, const folder_listin
                      .ancestors = {.scope = &work},
                      .live = live,
                      .scope = &work};
-    TRY(reach_add(&state.history, FILE_OTHER, now->metadata_file.uri, err));
-    TRY(reach_metadata_files(&state.history, now->metadata, err));
+    TRY(reachable_add(&state.history, FILE_OTHER, now->metadata_file.uri, err));
+    TRY(reachable_add_metadata(&state.history, now->metadata, err));
     TRY(find_suspects(&state, err));
     TRY(parallel_for(&work, state.suspects.count, PARALLEL_MOST_THREADS, glance, &state, err));
     for (size_t i = 0; i < state.suspects.count; i++)

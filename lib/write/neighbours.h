@@ -1,6 +1,6 @@
 /* The other tables that have files in a table's folders. Both add what those reach to `live`. */
-#ifndef ICEFENCE_WRITE_GC_NEIGHBOURS_H
-#define ICEFENCE_WRITE_GC_NEIGHBOURS_H
+#ifndef ICEFENCE_WRITE_NEIGHBOURS_H
+#define ICEFENCE_WRITE_NEIGHBOURS_H
 
 #include "write/upkeep.h"
 
@@ -16,12 +16,12 @@ typedef struct {
 } folder_listing;
 
 /* Those that the catalog knows, searched as far as gc.neighbours says. */
-status gc_reach_catalog_neighbours(const upkeep *on, reach *live, error *err);
+status neighbours_in_catalogs(const upkeep *on, reachable_files *live, error *err);
 
 /* Those that a metadata file in `listing` gives away, in any catalog or none. `now` was loaded
  * after the listing, and `live` holds what it reaches. */
-status gc_reach_folder_neighbours(const resolved_table *now, const folder_listing *listing,
-                                  reach *live, error *err);
+status neighbours_in_folders(const resolved_table *now, const folder_listing *listing,
+                             reachable_files *live, error *err);
 
 bool named_like_table_metadata(const char *uri);
 

@@ -1,4 +1,7 @@
-#include "write/reach.h"
+/* Reads manifest lists, and then their manifests, in groups on several threads. Each group has
+ * an arena of its own, so only the paths stay in memory. A list or manifest that was read whole
+ * is noted, and never read again for this set. */
+#include "write/reachable.h"
 
 #include "base/parallel.h"
 
@@ -8,7 +11,7 @@ enum {
     STEP_TIMEOUT_MS = 10 * 60 * 1000
 };
 
-bool reach_holds(const reach *set, const char *uri) {
+bool reachable_contains(const reachable_files *set, const char *uri) {
     for (size_t role = 0; role < COUNT_OF(set->files); role++)
         if (map_find(&set->files[role], slice_of(uri)))
             return true;
@@ -23,8 +26,8 @@ static status add_uri(arena *scope, map *uris, const char *path, error *err) {
     TRY(location_parse(&work, path, &where, err));
     if (map_find(uris, slice_of(where.uri)))
         return OK;
-    if (uris->entries.count == REACH_MOST_FILES)
-        return FAIL(err, ERR_LIMIT, "the table has over %d files", REACH_MOST_FILES);
+    if (uris->entries.count == REACHABLE_MOST_FILES)
+        return FAIL(err, ERR_LIMIT, "the table has over %d files", REACHABLE_MOST_FILES);
     const char *uri = text_copy(scope, where.uri);
     TRY_ALLOC(uri && map_insert(scope, uris, slice_of(uri)), err);
     return OK;
@@ -38,13 +41,14 @@ static bool has_uri(const map *uris, const char *path) {
                                               map_find(uris, slice_of(where.uri)));
 }
 
-status reach_add(reach *set, file_role role, const char *path, error *err) {
-    return add_uri(set->scope, &set->files[role], path, err);
+status reachable_add(reachable_files *set, file_role role, const char *path, error *err) {
+    status result = add_uri(set->scope, &set->files[role], path, err);
+    return set->skips_unreadable && result != ERR_MEMORY && result != ERR_LIMIT ? OK : result;
 }
 
-status reach_metadata_files(reach *set, const table_metadata *table, error *err) {
+status reachable_add_metadata(reachable_files *set, const table_metadata *table, error *err) {
     for (size_t i = 0; i < table->previous_files.count; i++)
-        TRY(reach_add(set, FILE_OTHER, table->previous_files.items[i], err));
+        TRY(reachable_add(set, FILE_OTHER, table->previous_files.items[i], err));
     static const char *const members[] = {"statistics", "partition-statistics"};
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         SCRATCH(work);
@@ -53,7 +57,7 @@ status reach_metadata_files(reach *set, const table_metadata *table, error *err)
         JSON_EACH (file, files) {
             const char *path = NULL;
             TRY(json_get_text(file, "statistics-path", JSON_REQUIRED, &path, err));
-            TRY(reach_add(set, FILE_OTHER, path, err));
+            TRY(reachable_add(set, FILE_OTHER, path, err));
         }
     }
     return OK;
@@ -69,7 +73,7 @@ typedef struct {
 } reading;
 
 typedef struct {
-    reach *set;
+    reachable_files *set;
     manifest_source source;
     storage store;
     reading *readings;
@@ -77,7 +81,7 @@ typedef struct {
     size_t missing_count;
 } walk;
 
-/* An Avro file cut off after its header is a valid, empty list. */
+/* A list that was cut off after its Avro header still parses, as an empty one. */
 static status check_emptiness(const snapshot *of, error *err) {
     SCRATCH(work);
     pairs summary = {0};
@@ -96,16 +100,19 @@ static status read_one(void *context, size_t index, arena *scope, error *err) {
         one->row ? manifest_load(scope, &uncached, one->row, MANIFEST_NO_STATS, &one->entries, err)
                  : manifest_list_load(scope, &state->source, one->of, &one->list, err);
     if (result == OK && !one->row && one->list.count == 0)
-        return check_emptiness(one->of, err);
-    if (result != ERR_NOT_FOUND)
+        result = check_emptiness(one->of, err);
+    bool unreadable = result == ERR_MALFORMED || result == ERR_DENIED || result == ERR_INVALID ||
+                      result == ERR_UNSUPPORTED;
+    if (result != ERR_NOT_FOUND && !(unreadable && state->set->skips_unreadable))
         return result;
+    one->list.count = one->entries.count = 0;
     TRY_ALLOC(one->missing = text_copy(scope, err->message), err);
     return OK;
 }
 
 static status read_all(arena *scope, walk *state, reading *readings, size_t count, error *err) {
     state->readings = readings;
-    state->store.due = deadline_in(STEP_TIMEOUT_MS);
+    state->store.due = deadline_in(state->set->step_ms ? state->set->step_ms : STEP_TIMEOUT_MS);
     TRY(parallel_for(scope, count, PARALLEL_MOST_THREADS, read_one, state, err));
     for (size_t i = 0; i < count; i++) {
         if (!readings[i].missing)
@@ -116,17 +123,27 @@ static status read_all(arena *scope, walk *state, reading *readings, size_t coun
     return OK;
 }
 
+static status add_entry(reachable_files *set, const manifest_entry *entry, error *err) {
+    if (entry->status == ENTRY_DELETED && !set->with_removed)
+        return OK;
+    if (set->only) {
+        SCRATCH(work);
+        location where;
+        TRY(location_parse(&work, entry->file.path, &where, err));
+        if (!map_find(set->only, slice_of(where.uri)))
+            return OK;
+    }
+    return reachable_add(set, FILE_DATA, entry->file.path, err);
+}
+
 static status add_data_files(walk *state, reading *manifests, size_t count, error *err) {
     SCRATCH(work);
-    reach *set = state->set;
+    reachable_files *set = state->set;
     TRY(read_all(&work, state, manifests, count, err));
     for (const reading *one = manifests; one < manifests + count; one++) {
-        for (size_t i = 0; i < one->entries.count; i++) {
-            const manifest_entry *entry = &one->entries.entries[i];
-            if (entry->status != ENTRY_DELETED)
-                TRY_IN(reach_add(set, FILE_DATA, entry->file.path, err), err, "manifest %s",
-                       one->row->path);
-        }
+        for (size_t i = 0; i < one->entries.count; i++)
+            TRY_IN(add_entry(set, &one->entries.entries[i], err), err, "manifest %s",
+                   one->row->path);
         if (!one->missing)
             TRY(add_uri(set->scope, &set->manifests_done, one->row->path, err));
     }
@@ -135,7 +152,7 @@ static status add_data_files(walk *state, reading *manifests, size_t count, erro
 
 static status add_manifests(walk *state, const reading *lists, size_t count, error *err) {
     SCRATCH(work);
-    reach *set = state->set;
+    reachable_files *set = state->set;
     map seen = {0};
     VECTOR(reading) unread = {0};
     for (const reading *one = lists; one < lists + count; one++) {
@@ -144,7 +161,7 @@ static status add_manifests(walk *state, const reading *lists, size_t count, err
             if (map_find(&seen, slice_of(row->path)))
                 continue;
             TRY_ALLOC(map_insert(&work, &seen, slice_of(row->path)), err);
-            TRY(reach_add(set, FILE_MANIFEST, row->path, err));
+            TRY(reachable_add(set, FILE_MANIFEST, row->path, err));
             if (!set->with_data || has_uri(&set->manifests_done, row->path))
                 continue;
             reading *next = VECTOR_PUSH(&work, &unread);
@@ -172,8 +189,8 @@ static status add_lists(walk *state, reading *lists, size_t count, error *err) {
     return OK;
 }
 
-status reach_snapshots(reach *set, const manifest_source *source, const snapshot *snapshots,
-                       size_t count, error *err) {
+status reachable_add_snapshots(reachable_files *set, const manifest_source *source,
+                               const snapshot *snapshots, size_t count, error *err) {
     walk state = {.set = set, .source = *source, .store = *source->store};
     state.source.store = &state.store;
     for (size_t next = 0; next < count;) {
@@ -182,14 +199,47 @@ status reach_snapshots(reach *set, const manifest_source *source, const snapshot
         for (; next < count && list_count < LISTS_AT_ONCE; next++) {
             const char *path = snapshots[next].manifest_list;
             if (path)
-                TRY(reach_add(set, FILE_LIST, path, err));
+                TRY(reachable_add(set, FILE_LIST, path, err));
             if (!path || !has_uri(&set->lists_done, path))
                 lists[list_count++] = (reading){.of = &snapshots[next]};
         }
         TRY(add_lists(&state, lists, list_count, err));
     }
-    if (state.missing_count == 0)
+    if (state.missing_count == 0 || set->skips_unreadable)
         return OK;
     *err = state.missing;
     return ERR_NOT_FOUND;
+}
+
+/* An append has all the data files of its parent, so a search for data files can skip the parent.
+ */
+static status add_unless_appended_to(reachable_files *set, const manifest_source *source,
+                                     const table_metadata *table, error *err) {
+    SCRATCH(work);
+    bool *skipped = NEW_ARRAY(&work, bool, table->snapshot_count);
+    snapshot *wanted = NEW_ARRAY(&work, snapshot, table->snapshot_count);
+    TRY_ALLOC(skipped && wanted, err);
+    for (size_t i = 0; i < table->snapshot_count; i++) {
+        SCRATCH(parsing);
+        const snapshot *child = &table->snapshots[i];
+        const snapshot *parent = metadata_snapshot(table, child->parent_id);
+        pairs summary = {0};
+        TRY(snapshot_summary(&parsing, child, &summary, err));
+        if (parent && parent->sequence_number < child->sequence_number &&
+            text_equal(pairs_get(&summary, "operation"), "append"))
+            skipped[parent - table->snapshots] = true;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < table->snapshot_count; i++)
+        if (!skipped[i])
+            wanted[count++] = table->snapshots[i];
+    return reachable_add_snapshots(set, source, wanted, count, err);
+}
+
+status reachable_add_table(reachable_files *set, const manifest_source *source,
+                           const table_metadata *table, error *err) {
+    if (set->only)
+        return add_unless_appended_to(set, source, table, err);
+    TRY(reachable_add_metadata(set, table, err));
+    return reachable_add_snapshots(set, source, table->snapshots, table->snapshot_count, err);
 }

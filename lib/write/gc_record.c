@@ -1,6 +1,6 @@
 /* Stored form: {"version": 1, "table": NAME, "orphans": [[URI, SIZE, MODIFIED-MS, FOUND-MS]...]}.
  */
-#include "write/gc_marks.h"
+#include "write/gc_record.h"
 
 #include "base/file.h"
 #include "base/map.h"
@@ -8,8 +8,8 @@
 #include <inttypes.h>
 
 enum {
-    MARKS_VERSION = 1,
-    MARKS_MOST_BYTES = 1024 * 1024 * 1024
+    RECORD_VERSION = 1,
+    RECORD_MOST_BYTES = 1024 * 1024 * 1024
 };
 
 static void recall(const json *mark, const map *by_uri) {
@@ -25,19 +25,19 @@ static void recall(const json *mark, const map *by_uri) {
         file->found_ms = found->integer;
 }
 
-status gc_marks_recall(const char *path, orphan_list *orphans, error *err) {
+status gc_record_recall(const char *path, orphan_list *orphans, error *err) {
     SCRATCH(work);
     slice contents;
     json *root = NULL;
     int64_t version = 0;
-    status result = file_read(&work, path, MARKS_MOST_BYTES, &contents, err);
+    status result = file_read(&work, path, RECORD_MOST_BYTES, &contents, err);
     if (result == OK)
         result = json_parse_padded(&work, contents, NULL, &root, err);
     if (result == OK)
         result = json_get_int64(root, "version", JSON_REQUIRED, &version, err);
     if (result != OK)
         return result == ERR_NOT_FOUND || result == ERR_MALFORMED ? OK : result;
-    if (version != MARKS_VERSION)
+    if (version != RECORD_VERSION)
         return FAIL(err, ERR_UNSUPPORTED,
                     "%s has version %" PRId64 "; use the icefence that wrote it, or remove it",
                     path, version);
@@ -53,10 +53,10 @@ status gc_marks_recall(const char *path, orphan_list *orphans, error *err) {
     return OK;
 }
 
-status gc_marks_save(const char *path, const char *table, const orphan_list *orphans, error *err) {
+status gc_record_save(const char *path, const char *table, const orphan_list *orphans, error *err) {
     SCRATCH(work);
-    buf out = buf_make(&work, MARKS_MOST_BYTES);
-    buf_format(&out, "{\"version\":%d,\"table\":", MARKS_VERSION);
+    buf out = buf_make(&work, RECORD_MOST_BYTES);
+    buf_format(&out, "{\"version\":%d,\"table\":", RECORD_VERSION);
     json_write_string(&out, slice_of(table));
     buf_text(&out, ",\"orphans\":[");
     const char *separator = "\n";
