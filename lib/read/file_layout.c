@@ -3,13 +3,9 @@
 #include "read/file_layout.h"
 
 #include "base/parallel.h"
+#include "read/footer_fetch.h"
 
 #include <inttypes.h>
-
-enum {
-    USUAL_TAIL = 16 * 1024,
-    LOCAL_FILES_PER_THREAD = 64
-};
 
 typedef struct {
     const manifest_source *source;
@@ -39,14 +35,7 @@ static void describe(buf *out, const file_column *column) {
 static status read_footer(arena *scope, const storage *store, const location *where,
                           file_layout *out, error *err) {
     SCRATCH(work);
-    slice tail;
-    int64_t size = 0;
-    size_t needed = 0;
-    TRY(storage_read_tail(&work, store, where, USUAL_TAIL, &tail, &size, err));
-    TRY_IN(footer_size(tail, size, &needed, err), err, "%s", where->uri);
-    if (needed > tail.size)
-        TRY(storage_read_tail(&work, store, where, needed, &tail, &size, err));
-    TRY_IN(footer_parse(scope, tail, size, &out->sample, err), err, "%s", where->uri);
+    TRY(footer_fetch(scope, store, where, &out->sample, err));
 
     buf shape = buf_make(&work, FOOTER_MOST_BYTES);
     buf_int(&shape, out->sample.format);
@@ -108,7 +97,6 @@ status file_layouts_load(arena *scope, const manifest_source *source, const tabl
         TRY_ALLOC(index, err);
         *index = i;
     }
-    bool local = count > 0 && files[0].where.store == STORE_FILE;
-    size_t threads = job.missed.count / (local ? LOCAL_FILES_PER_THREAD : 1);
+    size_t threads = count > 0 ? footer_fetch_threads(&files[0].where, job.missed.count) : 0;
     return parallel_for(scope, job.missed.count, threads, load_missed, &job, err);
 }

@@ -2,28 +2,26 @@
 
 #include "base/parallel.h"
 #include "format/schema_inference.h"
+#include "read/footer_fetch.h"
 
 #include <pthread.h>
 
-/* Holds the footer of most files; a larger footer costs a second request. */
-static const size_t usual_tail = 64 * KIB;
-
-static status describe(arena *scope, const location *where, slice tail, int64_t size,
-                       inspected_file *out, error *err) {
-    footer *parsed = NEW(scope, footer);
-    TRY_ALLOC(parsed, err);
-    TRY_IN(footer_parse(scope, tail, size, parsed, err), err, "%s", where->uri);
-    *out = (inspected_file){.where = *where,
-                            .size = size,
+static inspected_file describe(const location *where, const footer *parsed) {
+    return (inspected_file){.where = *where,
+                            .size = parsed->file_size,
                             .row_count = parsed->row_count,
                             .extension = parsed->format == FILE_PARQUET ? "parquet" : "orc",
                             .footer = parsed};
-    return OK;
 }
 
 status inspect_bytes(arena *scope, const location *where, slice contents, inspected_file *out,
                      error *err) {
-    return describe(scope, where, contents, (int64_t)contents.size, out, err);
+    footer *parsed = NEW(scope, footer);
+    TRY_ALLOC(parsed, err);
+    TRY_IN(footer_parse(scope, contents, (int64_t)contents.size, parsed, err), err, "%s",
+           where->uri);
+    *out = describe(where, parsed);
+    return OK;
 }
 
 typedef struct {
@@ -39,15 +37,10 @@ typedef struct {
 static status inspect_one(void *context, size_t index, arena *scope, error *err) {
     inspection *job = context;
     const location *where = &job->files[index];
-    SCRATCH(work);
-    slice tail;
-    int64_t size = 0;
-    size_t needed = 0;
-    TRY(storage_read_tail(&work, job->store, where, usual_tail, &tail, &size, err));
-    TRY_IN(footer_size(tail, size, &needed, err), err, "%s", where->uri);
-    if (needed > tail.size)
-        TRY(storage_read_tail(&work, job->store, where, needed, &tail, &size, err));
-    TRY(describe(scope, where, tail, size, &job->out[index], err));
+    footer *parsed = NEW(scope, footer);
+    TRY_ALLOC(parsed, err);
+    TRY(footer_fetch(scope, job->store, where, parsed, err));
+    job->out[index] = describe(where, parsed);
     if (job->progress && job->progress->report) {
         pthread_mutex_lock(&job->progress_lock);
         job->progress->report(job->progress->context, ++job->done, job->count);
@@ -59,10 +52,7 @@ static status inspect_one(void *context, size_t index, arena *scope, error *err)
 status inspect_files(arena *scope, const storage *store, const location *files, size_t count,
                      const inspect_progress *progress, inspected_file *out, error *err) {
     inspection job = {store, files, count, out, progress, PTHREAD_MUTEX_INITIALIZER, 0};
-    /* A local footer takes less time than starting a thread does. */
-    const size_t local_files_per_thread = 64;
-    bool local = count > 0 && files[0].store == STORE_FILE;
-    size_t threads = local ? count / local_files_per_thread : count;
+    size_t threads = count > 0 ? footer_fetch_threads(files, count) : 0;
     return parallel_for(scope, count, threads, inspect_one, &job, err);
 }
 
