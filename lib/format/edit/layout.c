@@ -101,11 +101,18 @@ static status check_key_fields(const indexed_schema *columns, const json *part, 
     return OK;
 }
 
-/* Each schema is indexed once, however many updates need it. */
+/* The schema that specs and sort orders must fit. A new table may name its current schema last, as
+ * DuckDB does; until then the schema added last stands in, and finish_layout checks the outcome.
+ * Each schema is indexed once, however many updates need it. */
 static status index_current_schema(metadata_edit *edit, const indexed_schema **columns,
                                    error *err) {
     keyed_slot *current = NULL;
     TRY(part_current_slot(edit, LIST_SCHEMAS, &current, err));
+    if (!current) {
+        keyed *schemas = NULL;
+        TRY(draft_list(edit, LIST_SCHEMAS, &schemas, err));
+        current = keyed_slot_of(schemas, keyed_id(&edit->parts[LIST_SCHEMAS].last_added));
+    }
     if (!current)
         return FAIL(err, ERR_INVALID, "the table has no current schema");
     if (!current->note) {

@@ -11,6 +11,7 @@ from pyiceberg.transforms import BucketTransform
 from pyiceberg.types import StringType
 
 from harness.clickhouse import literal
+from harness.duckdb import DuckDB
 from harness.spark import Spark
 
 pytestmark = pytest.mark.catalogs("icefence", "icefence-s3")
@@ -63,6 +64,35 @@ def test_clickhouse_data_lake_catalog(catalog, namespace, host):
     assert engine.value(f"SELECT sum(id) FROM lake.`{namespace}.t`") == 7
     engine.query(f"INSERT INTO lake.`{namespace}.t` VALUES (8)")
     assert ids_in(table) == [1, 2, 4, 8]
+
+
+@pytest.mark.parametrize("layout", ["", "PARTITIONED BY (tag, bucket(2, id))"], ids=["flat", "parts"])
+def test_duckdb(catalog, namespace, host, clickhouse, cleanup, tmp_path, layout):
+    name = f"{namespace}.t"
+    duck = cleanup.enter_context(DuckDB(tmp_path))
+    duck.attach(catalog)
+    duck.sql(f"CREATE TABLE lake.{name} (id BIGINT, tag VARCHAR) {layout}")
+    duck.sql(f"INSERT INTO lake.{name} VALUES (1, 'a'), (2, 'a'), (3, NULL), (4, 'b')")
+    duck.sql(f"DELETE FROM lake.{name} WHERE id = 2")
+    duck.sql(f"UPDATE lake.{name} SET tag = 'c' WHERE id = 4")
+    expected = [(1, "a"), (3, None), (4, "c")]
+    assert duck.sql(f"FROM lake.{name} ORDER BY id") == expected
+    table = catalog.client.load_table(name)
+    assert len(table.spec().fields) == (2 if layout else 0)
+
+    file = f"{table.location()}/data/ours.parquet"
+    duck.sql(f"COPY (SELECT 5::BIGINT AS id, 'd' AS tag) TO '{file}'")
+    host.run("register", name, file)
+    expected.append((5, "d"))
+    assert duck.sql(f"FROM lake.{name} ORDER BY id") == expected
+    select = f"SELECT * FROM eval(iceberg_safe_attach('{name}')) ORDER BY id"
+    assert clickhouse.rows(select) == expected
+
+    if catalog.on_s3:  # on a disk, DuckDB does not make the metadata folder of a staged table
+        duck.sql(f"CREATE TABLE lake.{name}2 AS FROM lake.{name} WHERE id > 1")
+        assert ids_in(catalog.client.load_table(f"{name}2")) == [3, 4, 5]
+    duck.sql(f"DROP TABLE lake.{name}")
+    assert not catalog.client.table_exists(name)
 
 
 @pytest.fixture
