@@ -10,6 +10,26 @@ bool sha256(slice data, digest *out) {
     return EVP_Digest(data.data, data.size, out->bytes, NULL, EVP_sha256(), NULL) == 1;
 }
 
+static status add_to_hash(void *hash, slice bytes, error *err) {
+    TRY_ALLOC(EVP_DigestUpdate(hash, bytes.data, bytes.size) == 1, err);
+    return OK;
+}
+
+static void free_hash(void *hash) {
+    EVP_MD_CTX_free(hash);
+}
+
+status sha256_of_source(const byte_source *data, digest *out, error *err) {
+    SCRATCH(scope);
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    TRY_ALLOC(hash && arena_defer(&scope, free_hash, hash) &&
+                  EVP_DigestInit(hash, EVP_sha256()) == 1,
+              err);
+    TRY(stream_copy(data, (byte_sink){add_to_hash, hash}, err));
+    TRY_ALLOC(EVP_DigestFinal(hash, out->bytes, NULL) == 1, err);
+    return OK;
+}
+
 bool hmac_sha256(slice key, slice data, digest *out) {
     return HMAC(EVP_sha256(), key.data, (int)key.size, (const uint8_t *)data.data, data.size,
                 out->bytes, NULL) != NULL;

@@ -3,7 +3,7 @@
 #ifndef ICEFENCE_BASE_DIGEST_H
 #define ICEFENCE_BASE_DIGEST_H
 
-#include "base/text.h"
+#include "base/stream.h"
 
 typedef struct {
     uint8_t bytes[32];
@@ -14,6 +14,7 @@ typedef struct {
 } digest_text;
 
 bool sha256(slice data, digest *out);
+status sha256_of_source(const byte_source *data, digest *out, error *err);
 bool hmac_sha256(slice key, slice data, digest *out);
 digest_text digest_hex(const digest *value);
 

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 enum {
     FIRST_READ = 16 * 1024,
@@ -80,6 +81,35 @@ status file_read_range(arena *scope, const char *path, int64_t offset, size_t si
     return OK;
 }
 
+typedef struct {
+    int file;
+    const char *path;
+    int64_t offset;
+} file_position;
+
+static status read_exactly(void *context, int64_t offset, char *into, size_t size, error *err) {
+    const file_position *start = context;
+    offset += start->offset;
+    for (size_t done = 0; done < size;) {
+        int64_t got = os->read(start->file, into + done, size - done, offset + (int64_t)done);
+        TRY(file_check(got, "read", start->path, err));
+        if (got == 0)
+            return FAIL(err, ERR_MALFORMED, "%s ends before byte %" PRId64, start->path,
+                        offset + (int64_t)size);
+        done += (size_t)got;
+    }
+    return OK;
+}
+
+status file_as_source(arena *scope, const char *path, int64_t offset, int64_t size,
+                      byte_source *out, error *err) {
+    file_position *start = NEW(scope, file_position);
+    TRY_ALLOC(start, err);
+    *start = (file_position){.path = path, .offset = offset};
+    *out = (byte_source){read_exactly, start, size};
+    return file_open(scope, path, OPEN_READ, &start->file, err);
+}
+
 status file_write_at(int file, const char *path, slice data, int64_t offset, error *err) {
     for (size_t done = 0; done < data.size;) {
         int64_t put = os->write(file, data.data + done, data.size - done, offset + (int64_t)done);
@@ -111,8 +141,8 @@ static bool note_entry(void *found, const char *name, const file_info *info) {
     return false;
 }
 
-/* Nothing is put into a folder before its own name is durable, so one with an entry is settled. An
- * empty one may come from a process that died before it could sync. */
+/* Nothing is put into a folder before its own name is durable, so one with an entry needs no sync.
+ * An empty one may come from a process that died before it could sync. */
 status file_make_parents(const char *path, error *err) {
     SCRATCH(scope);
     const char *parent = parent_of(&scope, path);
@@ -134,12 +164,22 @@ static status open_making_parents(arena *scope, const char *path, open_mode mode
     return file_open(scope, path, mode, file, err);
 }
 
-static status write_new(const char *path, slice contents, error *err) {
+static status append(void *context, slice bytes, error *err) {
+    file_position *end = context;
+    TRY(file_write_at(end->file, end->path, bytes, end->offset, err));
+    end->offset += (int64_t)bytes.size;
+    return OK;
+}
+
+/* Writes `source`, or `contents` if that is NULL. */
+static status write_new(const char *path, slice contents, const byte_source *source, error *err) {
     SCRATCH(scope);
     int file = -1;
     status result = open_making_parents(&scope, path, OPEN_CREATE, &file, err);
+    file_position end = {file, path, 0};
     if (result == OK)
-        result = file_write_at(file, path, contents, 0, err);
+        result = source ? stream_copy(source, (byte_sink){append, &end}, err)
+                        : append(&end, contents, err);
     if (result == OK)
         result = file_check(os->sync(file), "sync", path, err);
     if (result != OK && file >= 0)
@@ -147,12 +187,21 @@ static status write_new(const char *path, slice contents, error *err) {
     return result;
 }
 
-status file_create(const char *path, slice contents, error *err) {
-    TRY(write_new(path, contents, err));
+static status sync_name_or_remove(const char *path, error *err) {
     status result = file_sync_parent(path, err);
     if (result != OK)
         os->remove(path);
     return result;
+}
+
+status file_create(const char *path, slice contents, error *err) {
+    TRY(write_new(path, contents, NULL, err));
+    return sync_name_or_remove(path, err);
+}
+
+status file_create_from(const char *path, const byte_source *contents, error *err) {
+    TRY(write_new(path, (slice){0}, contents, err));
+    return sync_name_or_remove(path, err);
 }
 
 status file_replace(const char *path, slice contents, error *err) {
@@ -160,7 +209,7 @@ status file_replace(const char *path, slice contents, error *err) {
     const char *temporary = text_format(&scope, "%s.new", path);
     TRY_ALLOC(temporary, err);
     os->remove(temporary); /* left by a crash */
-    TRY(write_new(temporary, contents, err));
+    TRY(write_new(temporary, contents, NULL, err));
     TRY(file_check(os->rename(temporary, path), "replace", path, err));
     return file_sync_parent(path, err);
 }

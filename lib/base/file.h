@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/os.h"
+#include "base/stream.h"
 
 /* Turns the result of an os file call into a status; `verb` is as in "cannot <verb> <path>". */
 status file_check(int64_t result, const char *verb, const char *path, error *err);
@@ -20,11 +21,17 @@ status file_read(arena *scope, const char *path, size_t limit, slice *contents, 
 status file_read_range(arena *scope, const char *path, int64_t offset, size_t size, slice *contents,
                        error *err);
 
+/* `size` bytes of a file from `offset`, readable until `scope` ends. Reading past the end of the
+ * file is ERR_MALFORMED. */
+status file_as_source(arena *scope, const char *path, int64_t offset, int64_t size,
+                      byte_source *out, error *err);
+
 status file_write_at(int file, const char *path, slice data, int64_t offset, error *err);
 
 /* Writes a file that must not exist yet, making its folders. On success it and its name are on
  * stable storage; on failure it is removed. */
 status file_create(const char *path, slice contents, error *err);
+status file_create_from(const char *path, const byte_source *contents, error *err);
 
 /* Replaces a file atomically and durably. Writers of one path must exclude each other. */
 status file_replace(const char *path, slice contents, error *err);

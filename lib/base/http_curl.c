@@ -1,3 +1,5 @@
+/* The HTTP transport, on libcurl. A request borrows a handle from a pool, and with it that handle's
+ * open connections. The pool's lock is held only to take and return a handle, never during I/O. */
 #include "base/http_curl.h"
 
 #include <curl/curl.h>
@@ -6,7 +8,9 @@
 #include <unistd.h>
 
 enum {
-    MOST_IDLE_HANDLES = 32,
+    MOST_IDLE_HANDLES = 128,
+    BUFFER_BYTES = 64 * 1024,
+    STREAM_BUFFER_BYTES = 512 * 1024,
     MOST_HEADER_BYTES = 256 * 1024
 };
 
@@ -24,6 +28,10 @@ typedef struct {
     buf body;
     size_t header_bytes;
     bool resend_stopped;
+    CURL *handle;
+    int64_t body_offset;   /* how much of a streamed body has been sent */
+    status stream_failure; /* of the sink or the source, whose message is in `err` */
+    error *err;
 } exchange;
 
 /* A forked child must not talk on its parent's connections, nor close their TLS sessions. */
@@ -57,9 +65,37 @@ static void return_handle(void *handle) {
         curl_easy_cleanup(handle);
 }
 
+/* Whether the reply's body goes to the caller's sink. */
+static bool streams_reply(const exchange *call) {
+    return call->request->reply_sink && call->response->code / 100 == 2;
+}
+
+static size_t on_body_wanted(char *into, size_t unit, size_t room, void *context) {
+    (void)unit;
+    exchange *call = context;
+    const byte_source *body = call->request->streamed_body;
+    uint64_t left = (uint64_t)(body->size - call->body_offset);
+    size_t size = left < room ? (size_t)left : room;
+    call->stream_failure = body->read(body->context, call->body_offset, into, size, call->err);
+    call->body_offset += (int64_t)size;
+    return call->stream_failure == OK ? size : CURL_READFUNC_ABORT;
+}
+
+/* libcurl starts the body again if a kept-alive connection turns out to be dead. */
+static int on_rewind(void *context, curl_off_t offset, int origin) {
+    (void)origin; /* always the start */
+    ((exchange *)context)->body_offset = offset;
+    return CURL_SEEKFUNC_OK;
+}
+
 static size_t on_body(const char *data, size_t unit, size_t size, void *context) {
     (void)unit;
     exchange *call = context;
+    if (streams_reply(call)) {
+        const byte_sink *sink = call->request->reply_sink;
+        call->stream_failure = sink->write(sink->context, (slice){data, size}, call->err);
+        return call->stream_failure == OK ? size : 0;
+    }
     buf_append(&call->body, data, size);
     return call->body.failure == OK ? size : 0;
 }
@@ -72,6 +108,10 @@ static size_t on_header(const char *line, size_t unit, size_t size, void *contex
         return 0;
     if (size > 5 && memcmp(line, "HTTP/", 5) == 0) {
         call->response->headers.count = 0; /* those of a proxy's or an interim reply */
+        long code = 0;
+        if (call->request->reply_sink &&
+            curl_easy_getinfo(call->handle, CURLINFO_RESPONSE_CODE, &code) == CURLE_OK)
+            call->response->code = (int)code;
         return size;
     }
     if (!colon)
@@ -85,7 +125,7 @@ static size_t on_header(const char *line, size_t unit, size_t size, void *contex
     /* Sizing the body up front saves copies, and refuses an oversized one before it is sent. */
     int64_t length = 0;
     if (strcasecmp(name, "Content-Length") == 0 && !text_equal(call->request->method, "HEAD") &&
-        slice_to_int64(value, &length) && length > 0)
+        !streams_reply(call) && slice_to_int64(value, &length) && length > 0)
         buf_reserve(&call->body, (size_t)length);
     return call->body.failure == OK ? size : 0;
 }
@@ -128,6 +168,13 @@ static status set_request(arena *work, CURL *handle, const http_request *request
         TRY_ALLOC(add_line(work, &lines, "Expect", ":", ""), err);
         if (!pairs_get_any_case(&request->headers, "Content-Type"))
             TRY_ALLOC(add_line(work, &lines, "Content-Type", ":", ""), err);
+    }
+    if (request->streamed_body) {
+        curl_easy_setopt(handle, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(handle, CURLOPT_INFILESIZE_LARGE,
+                         (curl_off_t)request->streamed_body->size);
+        curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)STREAM_BUFFER_BYTES);
+    } else if (has_body) {
         curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body.size ? request->body.data : "");
     }
@@ -149,7 +196,8 @@ static status set_transport(CURL *handle, const http_request *request, error *er
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, 64L * 1024);
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE,
+                     (long)(request->reply_sink ? STREAM_BUFFER_BYTES : BUFFER_BYTES));
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "icefence");
     if (request->accept_compressed)
         curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "");
@@ -168,6 +216,7 @@ static status set_transport(CURL *handle, const http_request *request, error *er
 }
 
 static status explain(const exchange *call, CURLcode code, const char *detail, error *err) {
+    TRY(call->stream_failure);
     TRY(buf_check(&call->body, "the reply", err));
     TRY_ALLOC(code != CURLE_OUT_OF_MEMORY, err);
     if (call->header_bytes > MOST_HEADER_BYTES)
@@ -201,7 +250,9 @@ status http_curl_exchange(arena *scope, const http_request *request, http_respon
     exchange call = {.scope = scope,
                      .request = request,
                      .response = response,
-                     .body = buf_make(scope, request->reply_limit)};
+                     .body = buf_make(scope, request->reply_limit),
+                     .handle = handle,
+                     .err = err};
     TRY(set_request(&work, handle, request, err));
     TRY(set_transport(handle, request, err));
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, detail);
@@ -211,6 +262,12 @@ status http_curl_exchange(arena *scope, const http_request *request, http_respon
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, &call);
     curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(handle, CURLOPT_PREREQDATA, &call);
+    if (request->streamed_body) {
+        curl_easy_setopt(handle, CURLOPT_READFUNCTION, on_body_wanted);
+        curl_easy_setopt(handle, CURLOPT_READDATA, &call);
+        curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, on_rewind);
+        curl_easy_setopt(handle, CURLOPT_SEEKDATA, &call);
+    }
 
     CURLcode code = curl_easy_perform(handle);
     if (code != CURLE_OK)

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 static pair *find(const pairs *list, const char *key, int (*compare)(const char *, const char *)) {
-    for (size_t i = list ? list->count : 0; i-- > 0;)
+    for (size_t i = list && key ? list->count : 0; i-- > 0;)
         if (compare(list->items[i].key, key) == 0)
             return &list->items[i];
     return NULL;

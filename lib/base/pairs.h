@@ -19,7 +19,7 @@ bool pairs_merge(arena *scope, pairs *list, const pairs *overrides);
 
 void pairs_remove(pairs *list, const char *key);
 
-/* The last value of `key`, or NULL. `list` may be NULL. */
+/* The last value of `key`, or NULL. `list` and `key` may be NULL. */
 const char *pairs_get(const pairs *list, const char *key);
 const char *pairs_get_any_case(const pairs *list, const char *key);
 

@@ -45,8 +45,13 @@ static status digest_reply(arena *kept, const load_request *request, const http_
     return describe_state(kept, table, err);
 }
 
-static status refuse(catalog *from, const http_response *response, error *err) {
-    status result = catalog_explain(from, response, err);
+static status refuse(const load_request *request, const http_response *response, error *err) {
+    status result = catalog_explain(request->from, response, err);
+    if (result == ERR_NOT_FOUND && catalog_is_view(request->from, request->id, request->due))
+        return FAIL(
+            err, ERR_NOT_FOUND,
+            "it is a view in catalog '%s', not a table; name the tables that the view reads",
+            catalog_name(request->from));
     if (result == ERR_NOT_FOUND)
         error_prefix(err, "no such table");
     return result;
@@ -78,7 +83,7 @@ status load_table(arena *scope, const load_request *request, const loaded_table 
         return OK;
     }
     if (response.code != 200)
-        return refuse(request->from, &response, err);
+        return refuse(request, &response, err);
     if (last && slice_equal(last->body, response.body) &&
         text_equal(last->etag, pairs_get_any_case(&response.headers, "ETag"))) {
         *out = last;

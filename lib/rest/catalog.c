@@ -1,6 +1,9 @@
+/* Makes a catalog client from its config section, decides which hosts may have its credentials, and
+ * turns the catalog's refusals into errors with the secrets taken out. */
 #include "rest/internal.h"
 
 #include "base/url.h"
+#include "storage/storage.h"
 
 #include <strings.h>
 
@@ -8,8 +11,7 @@ static const size_t default_reply_limit = 256 * MIB;
 
 static void destroy(void *owned) {
     catalog *closing = owned;
-    pthread_mutex_destroy(&closing->fetching_offer);
-    pthread_mutex_destroy(&closing->logging_in);
+    pthread_mutex_destroy(&closing->fetching_config);
 }
 
 static status trust(arena *owner, catalog *made, const char *host_or_url, error *err) {
@@ -45,7 +47,6 @@ status catalog_new(arena *owner, const char *name, const pairs *settings, catalo
         .uri = pairs_get(settings, "uri"),
         .signs = text_equal(pairs_get(settings, "rest.auth.type"), "sigv4") ||
                  pairs_bool(settings, "rest.sigv4-enabled", false),
-        .on_google = text_equal(pairs_get(settings, "rest.auth.type"), "google"),
         .reply_limit = (size_t)pairs_int(settings, "max-reply-size", (int64_t)default_reply_limit),
         .tls = {pairs_get(settings, "ssl.cabundle"), pairs_get(settings, "ssl.client.cert"),
                 pairs_get(settings, "ssl.client.key"), !pairs_bool(settings, "ssl.verify", true)}};
@@ -58,16 +59,15 @@ status catalog_new(arena *owner, const char *name, const pairs *settings, catalo
     url_parts parts;
     TRY(url_parse(owner, made->uri, &parts, err));
     made->compresses = !url_is_loopback(&parts);
-    made->has_credentials = made->signs || made->on_google || made->tls.cert_file;
+    TRY(set_up_login(owner, made, err));
+    made->has_credentials = made->signs || made->tokens.provider || made->tls.cert_file;
     for (size_t i = 0; i < settings->count; i++) {
         const char *key = settings->items[i].key;
-        made->has_credentials |=
-            is_secret_key(key) && !text_starts_with(key, "s3.") && !text_starts_with(key, "gcs.");
+        made->has_credentials |= is_secret_key(key) && !storage_is_property(key);
     }
     TRY(collect_trusted(owner, made, err));
     TRY_ALLOC(made->remembered = cache_new(owner, 8 * MIB), err);
-    pthread_mutex_init(&made->fetching_offer, NULL);
-    pthread_mutex_init(&made->logging_in, NULL);
+    pthread_mutex_init(&made->fetching_config, NULL);
     TRY_ALLOC(arena_defer(owner, destroy, made), err);
     *out = made;
     return OK;
@@ -133,8 +133,8 @@ void hide_secrets(catalog *from, error *err) {
         hide(err->message, joint ? joint + 1 : NULL);
     }
     SCRATCH(scope);
-    const char *const *token = cache_get(from->remembered, slice_of("token"), &scope);
-    hide(err->message, token ? *token : NULL);
+    const credentials *current = credentials_cached(&scope, &from->tokens);
+    hide(err->message, current ? current->token : NULL);
 }
 
 /* Callers act on a table's absence, so only the catalog's own word may prove it: a proxy without a

@@ -15,7 +15,7 @@ status catalog_new(arena *owner, const char *name, const pairs *settings, catalo
 
 const char *catalog_name(const catalog *from);
 
-/* What the config file says, as opposed to catalog_offer's `properties`. */
+/* What the config file says, as opposed to catalog_config's `properties`. */
 const pairs *catalog_settings(const catalog *from);
 
 size_t catalog_reply_limit(const catalog *from);
@@ -24,23 +24,28 @@ http_tls catalog_tls(const catalog *from);
 /* Whether the config file names the host of `url`, so that configured credentials may go there. */
 bool catalog_trusts(const catalog *from, const char *url);
 
-/* What the catalog's config route said. */
+/* The reply to GET /v1/config. */
 typedef struct {
     pairs properties;                /* its defaults, then our settings, then its overrides */
     const char *base_url;            /* up to and including the prefix */
     const char *separator;           /* between namespace levels; percent-encoded */
-    int64_t idempotency_lifetime_ms; /* 0 if it does not offer Idempotency-Key */
-} catalog_offer;
+    int64_t idempotency_lifetime_ms; /* 0 if it does not support Idempotency-Key */
+    bool has_views;                  /* it lists the route that loads a view */
+} catalog_config;
 
-/* `*offer` is valid until `scope` ends. */
-status catalog_get_offer(arena *scope, catalog *from, deadline due, const catalog_offer **offer,
-                         error *err);
+/* `*served` is valid until `scope` ends. */
+status catalog_get_config(arena *scope, catalog *from, deadline due, const catalog_config **served,
+                          error *err);
+
+#define catalog_offer catalog_config
+#define catalog_get_offer catalog_get_config
 
 typedef enum {
     ROUTE_NAMESPACES, /* .../namespaces */
     ROUTE_NAMESPACE,  /* .../namespaces/{namespace} */
     ROUTE_TABLES,     /* .../namespaces/{namespace}/tables */
     ROUTE_TABLE,      /* .../namespaces/{namespace}/tables/{table} */
+    ROUTE_NAMED_VIEW, /* .../namespaces/{namespace}/views/{view} */
 } catalog_route;
 
 typedef struct {
@@ -67,6 +72,10 @@ status catalog_send(arena *scope, catalog *to, const catalog_request *request,
  * status: ERR_INVALID (400), ERR_DENIED, ERR_NOT_FOUND, ERR_CONFLICT (409) or ERR_UNAVAILABLE.
  * A 404 is ERR_UNAVAILABLE if it is not JSON, and ERR_MALFORMED if it is about a file. */
 status catalog_explain(catalog *from, const http_response *response, error *err);
+
+/* Whether the catalog says that `id` is a view; false if it cannot say. This costs a request, so it
+ * is for explaining a table that was not found. */
+bool catalog_is_view(catalog *from, const table_id *id, deadline due);
 
 /* Follow every page. `parent` may have no levels, for the top. Results have all their levels. */
 typedef VECTOR(table_id) table_id_list;

@@ -1,3 +1,4 @@
+/* The config keys of a [catalog.NAME] section that the catalog client reads. */
 #include "base/config.h"
 
 const config_key rest_keys[] = {
@@ -37,17 +38,6 @@ const config_key rest_keys[] = {
 
     {"catalog.", "allowed-locations", CONFIG_TEXT, NULL},
     {"catalog.", "vended-credentials", CONFIG_BOOL, NULL},
-    {"catalog.", "s3.endpoint", CONFIG_URL, NULL},
-    {"catalog.", "s3.region", CONFIG_TEXT, NULL},
-    {"catalog.", "client.region", CONFIG_TEXT, NULL},
-    {"catalog.", "s3.path-style-access", CONFIG_BOOL, NULL},
-    {"catalog.", "s3.access-key-id", CONFIG_SECRET, NULL},
-    {"catalog.", "s3.secret-access-key", CONFIG_SECRET, NULL},
-    {"catalog.", "s3.session-token", CONFIG_SECRET, NULL},
-    {"catalog.", "gcs.service.host", CONFIG_URL, NULL},
-    {"catalog.", "gcs.access-key-id", CONFIG_SECRET, NULL},
-    {"catalog.", "gcs.secret-access-key", CONFIG_SECRET, NULL},
-    {"catalog.", "gcs.oauth2.token", CONFIG_SECRET, NULL},
     {"catalog.", "clickhouse.s3.endpoint", CONFIG_URL, NULL},
     {0},
 };

@@ -1,7 +1,11 @@
+/* Builds the URL and headers of each REST route that the client uses, and follows paged listings.
+ * Names come from users, so each is encoded, and refused if a server would read it as another name.
+ */
 #include "rest/internal.h"
 
 #include "base/map.h"
 #include "base/url.h"
+#include "storage/storage.h"
 
 #include <strings.h>
 
@@ -11,10 +15,10 @@ enum {
 
 static const size_t longest_url = MIB;
 
-static status decode_separator(arena *scope, const catalog_offer *offer, const char **separator,
+static status decode_separator(arena *scope, const catalog_config *served, const char **separator,
                                error *err) {
     buf decoded = buf_make(scope, longest_url);
-    bool valid = url_decode(&decoded, slice_of(offer->separator), false);
+    bool valid = url_decode(&decoded, slice_of(served->separator), false);
     TRY(buf_finish(&decoded, "the separator", separator, err));
     if (!valid || !**separator)
         return FAIL(err, ERR_MALFORMED, "the namespace separator is malformed");
@@ -33,10 +37,10 @@ static status check_segment(const char *name, error *err) {
     return OK;
 }
 
-static status write_namespace(buf *url, const catalog *to, const catalog_offer *offer,
+static status write_namespace(buf *url, const catalog *to, const catalog_config *served,
                               const table_id *id, error *err) {
     const char *separator = NULL;
-    TRY(decode_separator(url->scope, offer, &separator, err));
+    TRY(decode_separator(url->scope, served, &separator, err));
     for (size_t i = 0; i < id->levels.count; i++) {
         const char *level = id->levels.items[i];
         TRY(check_segment(level, err));
@@ -45,25 +49,25 @@ static status write_namespace(buf *url, const catalog *to, const catalog_offer *
             return FAIL(err, ERR_INVALID,
                         "the namespace level '%s' contains the separator that catalog '%s' puts "
                         "between levels (%s), so it cannot be named there",
-                        level, to->name, offer->separator);
-        buf_text(url, i ? offer->separator : "");
+                        level, to->name, served->separator);
+        buf_text(url, i ? served->separator : "");
         url_encode(url, slice_of(level));
     }
     return OK;
 }
 
-static status build_url(arena *scope, const catalog *to, const catalog_offer *offer,
+static status build_url(arena *scope, const catalog *to, const catalog_config *served,
                         const catalog_request *request, const char **text, error *err) {
     buf url = buf_make(scope, longest_url);
-    buf_text(&url, offer->base_url);
+    buf_text(&url, served->base_url);
     buf_text(&url, "/namespaces");
     if (request->route >= ROUTE_NAMESPACE) {
         buf_char(&url, '/');
-        TRY(write_namespace(&url, to, offer, request->id, err));
+        TRY(write_namespace(&url, to, served, request->id, err));
     }
     if (request->route >= ROUTE_TABLES)
-        buf_text(&url, "/tables");
-    if (request->route == ROUTE_TABLE) {
+        buf_text(&url, request->route == ROUTE_NAMED_VIEW ? "/views" : "/tables");
+    if (request->route >= ROUTE_TABLE) {
         TRY(check_segment(request->id->name, err));
         buf_char(&url, '/');
         url_encode(&url, slice_of(request->id->name));
@@ -77,9 +81,8 @@ static status build_url(arena *scope, const catalog *to, const catalog_offer *of
 
 static bool asks_for_keys(const catalog *to) {
     const pairs *settings = to->settings;
-    bool needs_keys = !pairs_get(settings, "s3.access-key-id") &&
-                      !pairs_get(settings, "gcs.access-key-id") &&
-                      !text_equal(pairs_get(settings, "verify"), "catalog");
+    bool needs_keys =
+        !storage_has_access_keys(settings) && !text_equal(pairs_get(settings, "verify"), "catalog");
     return pairs_bool(settings, "vended-credentials", needs_keys) &&
            !pairs_get(settings, "header.x-iceberg-access-delegation");
 }
@@ -103,8 +106,8 @@ status catalog_send(arena *scope, catalog *to, const catalog_request *request,
                     http_response *response, error *err) {
     SCRATCH(work);
     *response = (http_response){0};
-    const catalog_offer *offer = NULL;
-    TRY(catalog_get_offer(&work, to, request->due, &offer, err));
+    const catalog_config *served = NULL;
+    TRY(catalog_get_config(&work, to, request->due, &served, err));
     http_request plain = {.method = request->method,
                           .body = request->body,
                           .reply_limit = to->reply_limit,
@@ -113,14 +116,27 @@ status catalog_send(arena *scope, catalog *to, const catalog_request *request,
                           .accept_compressed = true,
                           .repeatable = request->repeatable || text_equal(request->method, "GET") ||
                                         text_equal(request->method, "HEAD")};
-    TRY(build_url(&work, to, offer, request, &plain.url, err));
+    TRY(build_url(&work, to, served, request, &plain.url, err));
     TRY_ALLOC(add_headers(&work, to, request, &plain.headers), err);
-    status result = send_authenticated(scope, to, &offer->properties, &plain, response, err);
+    status result = send_authenticated(scope, to, &served->properties, &plain, response, err);
     /* The prefix, address or token that the catalog gave may be what has gone stale. */
-    if (result == ERR_UNAVAILABLE ||
-        (result == OK && (response->code == 404 || response->code == 401)))
-        forget_offer(to);
+    bool missing = response->code == 404 && request->route != ROUTE_NAMED_VIEW;
+    if (result == ERR_UNAVAILABLE || (result == OK && (missing || response->code == 401)))
+        forget_config(to);
     return result;
+}
+
+bool catalog_is_view(catalog *from, const table_id *id, deadline due) {
+    SCRATCH(scope);
+    error ignored;
+    const catalog_config *served = NULL;
+    catalog_request get = {.method = "GET", .route = ROUTE_NAMED_VIEW, .id = id, .due = due};
+    http_response response;
+    json *body = NULL;
+    return catalog_get_config(&scope, from, due, &served, &ignored) == OK && served->has_views &&
+           catalog_send(&scope, from, &get, &response, &ignored) == OK && response.code == 200 &&
+           json_parse(&scope, response.body, &body, &ignored) == OK &&
+           json_get(json_get(body, "metadata"), "view-uuid");
 }
 
 static status read_identifier(arena *scope, const json *node, bool is_table, table_id *id,
@@ -158,16 +174,16 @@ static status read_page(arena *scope, slice text, bool of_tables, table_id_list 
 
 static status build_list_query(arena *scope, catalog *from, const catalog_request *request,
                                const char *token, const char **text, error *err) {
-    const catalog_offer *offer = NULL;
-    TRY(catalog_get_offer(scope, from, request->due, &offer, err));
+    const catalog_config *served = NULL;
+    TRY(catalog_get_config(scope, from, request->due, &served, err));
     buf query = buf_make(scope, longest_url);
     if (request->route == ROUTE_NAMESPACES && request->id->levels.count > 0) {
         buf_text(&query, "parent=");
-        TRY(write_namespace(&query, from, offer, request->id, err));
+        TRY(write_namespace(&query, from, served, request->id, err));
     }
     url_add_parameter(&query, "pageToken", token);
-    if (pairs_int(&offer->properties, "rest-page-size", 0) > 0)
-        url_add_parameter(&query, "pageSize", pairs_get(&offer->properties, "rest-page-size"));
+    if (pairs_int(&served->properties, "rest-page-size", 0) > 0)
+        url_add_parameter(&query, "pageSize", pairs_get(&served->properties, "rest-page-size"));
     return buf_finish(&query, "the URL", text, err);
 }
 

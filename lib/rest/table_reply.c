@@ -1,33 +1,39 @@
-/* Enforces R7 (Confined) for storage keys: an endpoint that a reply names gets only the keys that
+/* Reads a catalog's reply about a table, and works out how to reach the table's files: at which
+ * endpoint, and with our credentials or with those that the catalog vends.
+ *
+ * Enforces R7 (Confined) for storage keys: an endpoint that a reply names gets only the keys that
  * came with it. Ours and ClickHouse's go to endpoints that the config names. */
 #include "rest/table_reply.h"
 
 #include "base/os.h"
+#include "base/trace.h"
+#include "storage/driver.h"
 
 enum {
     EARLY_RENEWAL_MS = 5 * 60 * 1000,
     UNSTATED_LIFETIME_MS = 5 * 60 * 1000
 };
 
-static const char *endpoint_key(store_kind kind) {
-    return kind == STORE_GCS ? "gcs.service.host" : "s3.endpoint";
+static const storage_property_names *names_for(const table_reply *table) {
+    return &storage_drivers[table->table_folder.store]->properties;
 }
 
-static object_store *service_of(storage *store, store_kind kind) {
-    return kind == STORE_GCS ? &store->gcs : &store->s3;
+static object_store *own_service(table_reply *table) {
+    return &table->store.services[table->table_folder.store];
 }
 
 /* The region becomes part of a host name. */
-static const char *stated_region(const pairs *stated, const char *fallback) {
-    const char *region = pairs_text(stated, "s3.region", pairs_text(stated, "client.region", ""));
+static const char *stated_region(const storage_property_names *names, const pairs *stated,
+                                 const char *fallback) {
+    const char *region =
+        pairs_text(stated, names->regions[0], pairs_text(stated, names->regions[1], ""));
     bool plain = *region && !region[strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-")];
     return plain ? region : fallback;
 }
 
 static void note_expiry(const pairs *stated, table_reply *out) {
     int64_t now = os->wall_ms();
-    int64_t expires = pairs_int(stated, "s3.session-token-expires-at-ms",
-                                pairs_int(stated, "gcs.oauth2.token-expires-at", 0));
+    int64_t expires = pairs_int(stated, names_for(out)->vended_expiry, 0);
     int64_t left = expires > now ? expires - now : 0;
     int64_t early = left / 2 < EARLY_RENEWAL_MS ? left / 2 : EARLY_RENEWAL_MS;
     int64_t stale_at = expires ? now + left - early : now + UNSTATED_LIFETIME_MS;
@@ -38,25 +44,27 @@ static void note_expiry(const pairs *stated, table_reply *out) {
 /* Adds a grant if `stated` holds keys for the table's kind of store. */
 static status add_grant(arena *scope, const char *prefix, const pairs *stated, table_reply *out,
                         error *err) {
-    store_kind kind = out->table_folder.store;
-    const object_store *own = service_of(&out->store, kind);
-    object_store vended = {.endpoint = own->endpoint, .virtual_hosts = own->virtual_hosts};
-    if (kind == STORE_GCS)
-        vended.bearer_token = pairs_get(stated, "gcs.oauth2.token");
-    else
-        vended.identity = (aws_identity){
-            pairs_get(stated, "s3.access-key-id"), pairs_get(stated, "s3.secret-access-key"),
-            pairs_get(stated, "s3.session-token"), stated_region(stated, own->identity.region)};
-    if (!vended.bearer_token && !(vended.identity.access_key && vended.identity.secret_key))
+    static const credential_provider *const in_reply[] = {&properties_provider, NULL};
+    const storage_property_names *names = names_for(out);
+    const object_store *own = own_service(out);
+    object_store vended = {.endpoint = own->endpoint,
+                           .region = stated_region(names, stated, own->region),
+                           .credentials = {.settings = *stated, .property_names = &names->vended},
+                           .virtual_hosts = own->virtual_hosts};
+    credentials_find(&vended.credentials, in_reply);
+    const credentials *keys = &vended.credentials.fixed;
+    if (!keys->token && !(keys->access_key && keys->secret_key))
         return OK;
     if (!vended.endpoint) {
-        vended.endpoint = pairs_get(stated, endpoint_key(kind));
-        vended.virtual_hosts = !pairs_bool(stated, "s3.path-style-access", true);
+        vended.endpoint = pairs_get(stated, names->endpoint);
+        vended.virtual_hosts = !pairs_bool(stated, names->path_style, true);
     }
     /* Locations are compared in their normal spelling; a prefix may be as short as "s3". */
-    const char *rest = strstr(prefix, "://");
-    if (rest && (text_starts_with(prefix, "s3") || text_starts_with(prefix, "g")))
-        TRY_ALLOC(prefix = text_format(scope, "%s%s", prefix[0] == 's' ? "s3" : "gs", rest), err);
+    store_kind kind = STORE_FILE;
+    const char *rest = NULL;
+    if (storage_find_scheme(prefix, &kind, &rest))
+        TRY_ALLOC(prefix = text_format(scope, "%s%s", storage_drivers[kind]->scheme, rest), err);
+    TRACE("auth", "using vended credentials for %s", *prefix ? prefix : out->table_folder.uri);
     storage_grant *grant = VECTOR_PUSH(scope, &out->store.grants);
     TRY_ALLOC(grant, err);
     *grant = (storage_grant){prefix, vended};
@@ -66,6 +74,7 @@ static status add_grant(arena *scope, const char *prefix, const pairs *stated, t
 
 static status add_grants(arena *scope, const json *body, const pairs *stated, table_reply *out,
                          error *err) {
+    const char *session_token = names_for(out)->vended.session_token;
     TRY(add_grant(scope, "", stated, out, err));
     JSON_EACH (entry, json_get(body, "storage-credentials")) {
         const char *prefix = NULL;
@@ -73,21 +82,22 @@ static status add_grants(arena *scope, const json *body, const pairs *stated, ta
         TRY_IN(json_get_text(entry, "prefix", JSON_REQUIRED, &prefix, err), err,
                "'storage-credentials'");
         TRY_ALLOC(pairs_merge(scope, &own, stated), err);
-        pairs_remove(&own, "s3.session-token");
+        if (session_token) /* it belongs to the keys that it came with */
+            pairs_remove(&own, session_token);
         TRY(json_to_pairs(scope, json_get(entry, "config"), &own, err));
         TRY(add_grant(scope, prefix, &own, out, err));
     }
     return OK;
 }
 
-/* What the catalog says of storage, without our own settings that the offer has merged in. */
+/* What the catalog says of storage, without our own settings that were merged in. */
 static status collect_stated(arena *scope, catalog *from, const json *body, deadline due,
                              pairs *stated, error *err) {
     SCRATCH(work);
-    const catalog_offer *offer = NULL;
-    TRY(catalog_get_offer(&work, from, due, &offer, err));
-    for (size_t i = 0; i < offer->properties.count; i++) {
-        const pair *item = &offer->properties.items[i];
+    const catalog_config *served = NULL;
+    TRY(catalog_get_config(&work, from, due, &served, err));
+    for (size_t i = 0; i < served->properties.count; i++) {
+        const pair *item = &served->properties.items[i];
         if (!text_equal(pairs_get(catalog_settings(from), item->key), item->value))
             TRY_ALLOC(pairs_add(scope, stated, text_copy(scope, item->key),
                                 text_copy(scope, item->value)),
@@ -107,12 +117,12 @@ static const char *stated_endpoint(const json *body, const pairs *stated, const 
 static status choose_endpoints(arena *scope, catalog *from, const json *body, const pairs *stated,
                                table_reply *out, error *err) {
     const pairs *settings = catalog_settings(from);
-    const char *key = endpoint_key(out->table_folder.store);
+    const storage_property_names *names = names_for(out);
+    const char *key = names->endpoint;
     const char *endpoint = stated_endpoint(body, stated, key);
-    object_store *own = service_of(&out->store, out->table_folder.store);
-    if (out->table_folder.store == STORE_S3 && !pairs_get(settings, "s3.region") &&
-        !pairs_get(settings, "client.region"))
-        own->identity.region = stated_region(stated, own->identity.region);
+    object_store *own = own_service(out);
+    if (!pairs_get(settings, names->regions[0]) && !pairs_get(settings, names->regions[1]))
+        own->region = stated_region(names, stated, own->region);
     if (!own->endpoint && endpoint && catalog_trusts(from, endpoint))
         own->endpoint = endpoint;
     if (!own->endpoint && endpoint)
@@ -126,7 +136,7 @@ static status choose_endpoints(arena *scope, catalog *from, const json *body, co
     const char *engine_endpoint = pairs_get(settings, "clickhouse.s3.endpoint");
     out->engine_store =
         (object_store){.endpoint = engine_endpoint ? engine_endpoint : own->endpoint,
-                       .identity.region = own->identity.region,
+                       .region = own->region,
                        .virtual_hosts = own->virtual_hosts};
     out->engine_refusal = engine_endpoint ? NULL : own->refusal;
     return OK;
@@ -135,7 +145,7 @@ static status choose_endpoints(arena *scope, catalog *from, const json *body, co
 static status allow_locations(arena *scope, const pairs *settings, table_reply *out, error *err) {
     const char *allowed = pairs_get(settings, "allowed-locations");
     const location *folder = &out->table_folder;
-    if (!allowed && folder->store != STORE_FILE)
+    if (!allowed && storage_drivers[folder->store]->has_buckets)
         TRY_ALLOC(allowed =
                       slice_copy(scope, (slice){folder->uri, (size_t)(folder->path - folder->uri)}),
                   err);
@@ -150,16 +160,13 @@ static status set_up_storage(arena *scope, catalog *from, const json *body, dead
     out->store.tls.cert_file = out->store.tls.key_file = NULL; /* those are for the catalog */
     TRY(location_parse(scope, out->metadata.location, &out->table_folder, err));
     TRY(allow_locations(scope, settings, out, err));
-    if (out->table_folder.store == STORE_FILE)
+    if (!storage_drivers[out->table_folder.store]->has_buckets)
         return OK;
     pairs stated = {0};
     TRY(collect_stated(scope, from, body, due, &stated, err));
     TRY(choose_endpoints(scope, from, body, &stated, out, err));
-    const object_store *own = service_of(&out->store, out->table_folder.store);
-    bool has_own_keys =
-        own->bearer_token ||
-        (out->table_folder.store == STORE_GCS ? own->identity.access_key != NULL
-                                              : pairs_get(settings, "s3.access-key-id") != NULL);
+    const credentials *names = &names_for(out)->configured;
+    bool has_own_keys = pairs_get(settings, names->access_key) || pairs_get(settings, names->token);
     return pairs_bool(settings, "vended-credentials", !has_own_keys)
                ? add_grants(scope, body, &stated, out, err)
                : OK;

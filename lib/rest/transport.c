@@ -1,9 +1,13 @@
-/* Enforces R7 (Confined) for catalog credentials: they follow no redirect to a host that the config
+/* Sends a request to the catalog with its credentials. It retries what is safe to repeat, logs in
+ * again once if the token is refused, and follows redirects.
+ *
+ * Enforces R7 (Confined) for catalog credentials: they follow no redirect to a host that the config
  * does not name. */
 #include "rest/internal.h"
 
+#include "auth/sigv4.h"
 #include "base/digest.h"
-#include "base/sigv4.h"
+#include "base/trace.h"
 #include "base/url.h"
 
 enum {
@@ -23,9 +27,31 @@ static status add_headers_from(arena *scope, const pairs *properties, pairs *hea
     return OK;
 }
 
-status add_extra_headers(arena *scope, const catalog *to, const pairs *offered, pairs *headers,
-                         error *err) {
-    return add_headers_from(scope, offered ? offered : to->settings, headers, err);
+/* The configured headers may be secret, so only a trusted token endpoint gets them. */
+static status add_login_headers(arena *scope, const void *context, http_request *request,
+                                error *err) {
+    const catalog *to = context;
+    return catalog_trusts(to, request->url)
+               ? add_headers_from(scope, to->settings, &request->headers, err)
+               : OK;
+}
+
+status set_up_login(arena *owner, catalog *made, error *err) {
+    static const credential_provider *const providers[] = {&google_provider, &oauth2_provider,
+                                                           NULL};
+    made->tokens = (credential_source){.settings = *made->settings, .login = &made->login};
+    credentials_find(&made->tokens, providers);
+    if (!made->tokens.provider)
+        return OK;
+    made->login =
+        (login_options){.section = text_format(owner, "catalog.%s", made->name),
+                        .default_url = text_format(owner, "%s/v1/oauth/tokens", made->uri),
+                        .tls = made->tls,
+                        .add_headers = add_login_headers,
+                        .context = made};
+    made->tokens.cache = credential_cache_new(owner);
+    TRY_ALLOC(made->login.section && made->login.default_url && made->tokens.cache, err);
+    return OK;
 }
 
 static const char *basic_authorization(arena *scope, const pairs *settings) {
@@ -38,29 +64,31 @@ static const char *basic_authorization(arena *scope, const pairs *settings) {
 
 static status sign(arena *scope, const catalog *to, const pairs *properties, http_request *request,
                    error *err) {
-    const pairs *settings = to->settings;
-    aws_identity identity = {
-        pairs_get(settings, "rest.access-key-id"), pairs_get(settings, "rest.secret-access-key"),
-        pairs_get(settings, "rest.session-token"), pairs_get(properties, "rest.signing-region")};
-    aws_identity_complete(&identity);
-    if (!identity.access_key || !identity.secret_key)
+    static const credentials names = {"rest.access-key-id", "rest.secret-access-key",
+                                      "rest.session-token", NULL};
+    credential_source source = {.settings = *to->settings, .property_names = &names};
+    const credentials *keys = NULL;
+    credentials_find(&source, aws_providers);
+    TRY(credentials_get(scope, &source, NULL, request->due, &keys, err));
+    if (!keys->access_key || !keys->secret_key)
         return FAIL(err, ERR_CONFIG,
                     "SigV4 needs rest.access-key-id and rest.secret-access-key, or "
                     "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
-    return sigv4_sign(scope, &identity, pairs_text(properties, "rest.signing-name", "execute-api"),
-                      request, err);
+    const char *region = aws_region_or_default(pairs_get(properties, "rest.signing-region"));
+    return sigv4_sign(scope, keys, region,
+                      pairs_text(properties, "rest.signing-name", "execute-api"), request, err);
 }
 
 typedef struct {
     catalog *to;
-    const pairs *offered;
-    const char *token;    /* the one last sent, if it came from a login */
-    const char *rejected; /* the one that was refused */
-} credentials;
+    const pairs *merged;
+    const credentials *sent;     /* those last sent, if they came from a login */
+    const credentials *rejected; /* those that were refused */
+} login_state;
 
-static status authorize(arena *scope, credentials *with, http_request *request, error *err) {
+static status authorize(arena *scope, login_state *with, http_request *request, error *err) {
     const pairs *settings = with->to->settings;
-    const pairs *properties = with->offered ? with->offered : settings;
+    const pairs *properties = with->merged ? with->merged : settings;
     const char *type = pairs_get(settings, "rest.auth.type");
     const char *bearer = pairs_get(properties, "token"), *value = NULL;
     if (text_equal(type, "none"))
@@ -68,9 +96,10 @@ static status authorize(arena *scope, credentials *with, http_request *request, 
     if (text_equal(type, "basic")) {
         TRY_ALLOC(value = basic_authorization(scope, settings), err);
     } else {
-        if (with->to->on_google || pairs_get(settings, "credential")) {
-            TRY(oauth_token(scope, with->to, with->rejected, request->due, &with->token, err));
-            bearer = with->token;
+        if (with->to->tokens.provider) {
+            TRY(credentials_get(scope, &with->to->tokens, with->rejected, request->due, &with->sent,
+                                err));
+            bearer = with->sent->token;
         }
         if (bearer)
             TRY_ALLOC(value = text_format(scope, "Bearer %s", bearer), err);
@@ -81,12 +110,13 @@ static status authorize(arena *scope, credentials *with, http_request *request, 
     return with->to->signs ? sign(scope, with->to, properties, request, err) : OK;
 }
 
-static status prepare(arena *scope, credentials *with, const http_request *plain,
+static status prepare(arena *scope, login_state *with, const http_request *plain,
                       http_request *request, error *err) {
     *request = *plain;
     request->headers = (pairs){0};
     TRY_ALLOC(pairs_merge(scope, &request->headers, &plain->headers), err);
-    TRY(add_extra_headers(scope, with->to, with->offered, &request->headers, err));
+    TRY(add_headers_from(scope, with->merged ? with->merged : with->to->settings, &request->headers,
+                         err));
     return authorize(scope, with, request, err);
 }
 
@@ -112,32 +142,39 @@ static status follow(arena *scope, const catalog *to, const char *target, int ho
     return OK;
 }
 
-static status exchange(arena *scope, catalog *to, const pairs *offered, http_request plain,
+static status exchange(arena *scope, catalog *to, const pairs *merged, http_request plain,
                        http_response *response, error *err) {
     SCRATCH(work);
-    credentials with = {to, offered, NULL, NULL};
+    login_state with = {to, merged, NULL, NULL};
+    bool sent = false; /* by any try: a proxy may have repeated one that was then refused */
     for (int retries = 0, hops = 0;;) {
         http_request request;
-        *response = (http_response){0};
+        *response = (http_response){.sent = sent};
         TRY(prepare(&work, &with, &plain, &request, err));
         status result = http_send(scope, &request, response, err);
+        sent = response->sent |= sent;
+        if (result == ERR_DENIED)
+            error_advise(err, HTTP_TLS_ADVICE);
         if (plain.repeatable && http_wait_to_retry(result, response, retries++, plain.due))
             continue;
         TRY(result);
         const char *target = redirect_target(&plain, response);
         bool unauthorized = response->code == 401 || response->code == 419;
-        if (target)
+        if (target) {
             TRY(follow(&work, to, target, ++hops, &plain, err));
-        else if (unauthorized && with.token && !with.rejected)
-            with.rejected = with.token;
-        else
+            TRACE("catalog", "following the redirect");
+        } else if (unauthorized && with.sent && !with.rejected) {
+            TRACE("catalog", "the token was refused; logging in again");
+            with.rejected = with.sent;
+        } else {
             return OK;
+        }
     }
 }
 
-status send_authenticated(arena *scope, catalog *to, const pairs *offered,
+status send_authenticated(arena *scope, catalog *to, const pairs *merged,
                           const http_request *request, http_response *response, error *err) {
-    status result = exchange(scope, to, offered, *request, response, err);
+    status result = exchange(scope, to, merged, *request, response, err);
     if (result == OK)
         return OK;
     hide_secrets(to, err);
@@ -148,7 +185,5 @@ status send_authenticated(arena *scope, catalog *to, const pairs *offered,
         error_advise(err, "raise max-reply-size if that is expected");
     else if (result == ERR_UNAVAILABLE)
         error_advise(err, "check that the catalog is reachable and that uri is right");
-    else if (result == ERR_DENIED && strstr(err->message, "TLS"))
-        error_advise(err, "if it has a private authority, name its certificate in ssl.cabundle");
     return result;
 }

@@ -1,28 +1,40 @@
+/* Parses and compares locations. The drivers say which schemes there are. */
 #include "storage/location.h"
 
-#include "base/buf.h"
+#include "storage/driver.h"
 
+#include <ctype.h>
 #include <strings.h>
 
-static const struct {
-    const char *prefix;
-    store_kind store;
-} spellings[] = {{"s3://", STORE_S3},     {"s3a://", STORE_S3},  {"s3n://", STORE_S3},
-                 {"gs://", STORE_GCS},    {"gcs://", STORE_GCS}, {"file://localhost/", STORE_FILE},
-                 {"file:///", STORE_FILE}};
-
-static const char *const schemes[] = {
-    [STORE_FILE] = "file://", [STORE_S3] = "s3://", [STORE_GCS] = "gs://"};
-
-static status split_scheme(const char *text, store_kind *store, const char **rest, error *err) {
-    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        size_t size = strlen(spellings[i].prefix);
-        if (strncasecmp(text, spellings[i].prefix, size) == 0) {
-            *store = spellings[i].store;
-            *rest = text + size;
-            return OK;
+bool storage_find_scheme(const char *text, store_kind *kind, const char **rest) {
+    for (size_t i = 0; i < STORE_KINDS; i++) {
+        for (const char *const *prefix = storage_drivers[i]->spellings; *prefix; prefix++) {
+            if (tolower((unsigned char)*text) == **prefix &&
+                strncasecmp(text, *prefix, strlen(*prefix)) == 0) {
+                *kind = (store_kind)i;
+                *rest = text + strlen(*prefix);
+                return true;
+            }
         }
     }
+    return false;
+}
+
+static status refuse_scheme(slice scheme, error *err) {
+    SCRATCH(scope);
+    buf known = buf_make(&scope, KIB);
+    for (size_t i = STORE_FILE + 1; i < STORE_KINDS; i++) {
+        const char *name = storage_drivers[i]->scheme;
+        buf_format(&known, "%s%.*s", known.size ? ", " : "", (int)strcspn(name, ":"), name);
+    }
+    return FAIL(err, ERR_UNSUPPORTED,
+                "the storage scheme '%.*s' is not supported (only %s and file are)",
+                SLICE_ARGS(scheme), buf_contents(&known).data);
+}
+
+static status split_scheme(const char *text, store_kind *store, const char **rest, error *err) {
+    if (storage_find_scheme(text, store, rest))
+        return OK;
     bool is_file = strncasecmp(text, "file:/", 6) == 0;
     if (is_file && text[6] == '/')
         return FAIL(err, ERR_UNSUPPORTED, "the location %s names another host", text);
@@ -33,9 +45,7 @@ static status split_scheme(const char *text, store_kind *store, const char **res
     }
     size_t size = strcspn(text, ":/");
     if (text[size] == ':')
-        return FAIL(err, ERR_UNSUPPORTED,
-                    "the storage scheme '%.*s' is not supported (only s3, gs and file are)",
-                    (int)size, text);
+        return refuse_scheme((slice){text, size}, err);
     return FAIL(err, ERR_INVALID, "the location '%s' is not an absolute path or URI", text);
 }
 
@@ -61,7 +71,7 @@ status location_parse(arena *scope, const char *text, location *out, error *err)
                     LOCATION_MOST_BYTES);
     const char *rest = NULL;
     TRY(split_scheme(text, &out->store, &rest, err));
-    bool is_local = out->store == STORE_FILE;
+    bool is_local = !storage_drivers[out->store]->has_buckets;
     slice bucket = {rest, is_local ? 0 : strcspn(rest, "/")};
     if (!is_local) {
         /* A bucket's name becomes part of a host name. */
@@ -73,7 +83,7 @@ status location_parse(arena *scope, const char *text, location *out, error *err)
     }
 
     buf uri = buf_make(scope, strlen(text) + sizeof "file:///");
-    buf_text(&uri, schemes[out->store]);
+    buf_text(&uri, storage_drivers[out->store]->scheme);
     buf_slice(&uri, bucket);
     size_t path_start = uri.size;
     if (!write_segments(&uri, rest, is_local))

@@ -1,4 +1,5 @@
-/* Where a file is, in one spelling, and whether it may be touched. */
+/* The address of a file or folder. Writers spell one address in many ways (s3a://, file:/, a
+ * trailing slash), so each is normalised when it is parsed, and can then be compared as text. */
 #ifndef ICEFENCE_STORAGE_LOCATION_H
 #define ICEFENCE_STORAGE_LOCATION_H
 
@@ -8,11 +9,17 @@ enum {
     LOCATION_MOST_BYTES = 4096
 };
 
+/* The storage back ends (see driver.h). The local disk comes first. */
+#define STORAGE_DRIVERS(X)                                                                         \
+    X(STORE_FILE, local_driver)                                                                    \
+    X(STORE_S3, s3_driver)                                                                         \
+    X(STORE_GCS, gcs_driver)
+
+#define STORE_KIND(kind, driver) kind,
 typedef enum {
-    STORE_FILE, /* file:/path, file:///path or a bare absolute path */
-    STORE_S3,   /* s3://, s3a:// or s3n:// */
-    STORE_GCS,  /* gs:// or gcs:// */
+    STORAGE_DRIVERS(STORE_KIND) STORE_KINDS
 } store_kind;
+#undef STORE_KIND
 
 /* Iceberg does not percent-encode locations, so % is an ordinary character in all of these. */
 typedef struct {

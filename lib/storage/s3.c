@@ -1,119 +1,125 @@
+/* The storage driver for Amazon S3 and the stores that copy its protocol, and the operations that
+ * take one request. Ranges are in s3_range.c, listings in s3_list.c. */
 #include "storage/s3.h"
 
+#include "auth/sigv4.h"
+#include "base/os.h"
 #include "base/url.h"
-#include "base/xml.h"
 
-static const size_t largest_error_reply = 64 * KIB;
+#include <stdlib.h>
 
-void object_store_url(buf *out, const object_store *service, const location *object) {
-    const char *endpoint = service->endpoint;
-    const char *region = service->identity.region;
-    if (endpoint && service->virtual_hosts && strstr(endpoint, "://")) {
-        const char *host = strstr(endpoint, "://") + 3;
-        buf_format(out, "%.*s%s.%s", (int)(host - endpoint), endpoint, object->bucket, host);
-    } else if (endpoint) {
-        buf_text(out, endpoint);
-    } else if (object->store == STORE_GCS) {
-        buf_text(out, "https://storage.googleapis.com");
-    } else {
-        /* A dot in the bucket's name would not match the provider's certificate. */
-        bool in_host = !strchr(object->bucket, '.');
-        buf_format(out, "https://%s%ss3.", in_host ? object->bucket : "", in_host ? "." : "");
-        url_encode(out, slice_of(region ? region : "us-east-1"));
-        buf_text(out, region && text_starts_with(region, "cn-") ? ".amazonaws.com.cn"
-                                                                : ".amazonaws.com");
+/* A smaller body is read into memory once, where streaming would read it twice: to sign and send.
+ */
+static const int64_t smallest_streamed_body = 8 * MIB;
+
+status s3_read(arena *scope, const storage *store, const location *file, size_t limit,
+               slice *contents, error *err) {
+    http_response response;
+    TRY(s3_send(scope, store, file, &(s3_call){.method = "GET", .reply_limit = limit}, &response,
+                err));
+    if (response.body.size > limit)
+        return FAIL(err, ERR_LIMIT, "%s is over the size limit of %zu bytes", file->uri, limit);
+    *contents = response.body;
+    return OK;
+}
+
+status s3_read_tail(arena *scope, const storage *store, const location *file, size_t size,
+                    slice *contents, int64_t *file_size, error *err) {
+    s3_call call = {.method = "GET", .reply_limit = size};
+    TRY_ALLOC(call.range = text_format(scope, "bytes=-%zu", size), err);
+    http_response response;
+    TRY(s3_send(scope, store, file, &call, &response, err));
+    size_t got = response.code == 416 ? 0 : response.body.size; /* 416: an empty object */
+    *file_size = (int64_t)got;
+    const char *range = pairs_get_any_case(&response.headers, "Content-Range");
+    const char *total = range ? strrchr(range, '/') : NULL;
+    if (response.code == 206 && !(total && slice_to_int64(slice_of(total + 1), file_size)))
+        return FAIL(err, ERR_MALFORMED, "%s came without its size", file->uri);
+    size_t wanted = (uint64_t)*file_size < size ? (size_t)*file_size : size;
+    if (*file_size < 0 || got < wanted)
+        return FAIL(err, ERR_MALFORMED, "the end of %s came incomplete", file->uri);
+    *contents = (slice){response.body.data + got - wanted, wanted};
+    return OK;
+}
+
+status s3_stat(const storage *store, const location *file, stored_file *info, error *err) {
+    *info = (stored_file){.where = *file};
+    SCRATCH(scope);
+    http_response response;
+    TRY(s3_send(&scope, store, file, &(s3_call){.method = "HEAD"}, &response, err));
+    const char *length = pairs_get_any_case(&response.headers, "Content-Length");
+    const char *modified = pairs_get_any_case(&response.headers, "Last-Modified");
+    if (!slice_to_int64(slice_of(length), &info->size))
+        return FAIL(err, ERR_MALFORMED, "%s came without its size", file->uri);
+    if (!modified || !time_parse(modified, &info->modified_ms))
+        info->modified_ms = os->wall_ms();
+    return OK;
+}
+
+static status send_for_status(const storage *store, const location *file, s3_call call,
+                              error *err) {
+    SCRATCH(scope);
+    http_response response;
+    return s3_send(&scope, store, file, &call, &response, err);
+}
+
+status s3_create(const storage *store, const location *file, slice contents, error *err) {
+    return send_for_status(store, file, (s3_call){.method = "PUT", .body = contents}, err);
+}
+
+status s3_create_from(const storage *store, const location *file, const byte_source *contents,
+                      error *err) {
+    if (contents->size >= smallest_streamed_body)
+        return send_for_status(store, file, (s3_call){.method = "PUT", .streamed_body = contents},
+                               err);
+    SCRATCH(scope);
+    size_t size = (size_t)contents->size;
+    char *body = arena_alloc(&scope, size + 1);
+    TRY_ALLOC(body, err);
+    TRY(contents->read(contents->context, 0, body, size, err));
+    return s3_create(store, file, (slice){body, size}, err);
+}
+
+status s3_remove(const storage *store, const location *file, error *err) {
+    return send_for_status(store, file, (s3_call){.method = "DELETE"}, err);
+}
+
+static void s3_set_defaults(object_store *service) {
+    static const char *const variables[] = {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"};
+    for (size_t i = 0; i < COUNT_OF(variables) && !service->endpoint; i++) {
+        const char *value = getenv(variables[i]);
+        service->endpoint = value && *value ? value : NULL;
     }
-    while (out->size > 0 && out->data[out->size - 1] == '/')
-        out->data[--out->size] = '\0';
-    bool bucket_in_host = endpoint ? service->virtual_hosts
-                                   : object->store == STORE_S3 && !strchr(object->bucket, '.');
-    if (!bucket_in_host)
-        buf_format(out, "/%s", object->bucket);
-    buf_char(out, '/');
+    service->region = aws_region_or_default(service->region);
+}
+
+static void s3_write_url(buf *out, const object_store *service, const location *object) {
+    if (service->endpoint) {
+        s3_write_endpoint_url(out, service->endpoint, service->virtual_hosts, object);
+        return;
+    }
+    const char *region = service->region ? service->region : "us-east-1";
+    /* A dot in the bucket's name would not match Amazon's certificate. */
+    bool in_host = !strchr(object->bucket, '.');
+    buf_format(out, "https://%s%ss3.", in_host ? object->bucket : "", in_host ? "." : "");
+    url_encode(out, slice_of(region));
+    buf_format(out, ".amazonaws.com%s/%s%s", text_starts_with(region, "cn-") ? ".cn" : "",
+               in_host ? "" : object->bucket, in_host ? "" : "/");
     url_encode_path(out, slice_of(object->path));
 }
 
-static const object_store *service_for(const storage *store, const location *object) {
-    const storage_grant *best = NULL;
-    for (size_t i = 0; i < store->grants.count; i++) {
-        const storage_grant *grant = &store->grants.items[i];
-        if (text_starts_with(object->uri, grant->prefix) &&
-            (!best || strlen(grant->prefix) > strlen(best->prefix)))
-            best = grant;
-    }
-    return best ? &best->store : object->store == STORE_GCS ? &store->gcs : &store->s3;
-}
-
-static status keep_error_code(void *context, const char *path, const char *text, error *err) {
-    (void)err;
-    if (text_equal(path, "Error/Code"))
-        buf_text(context, text);
-    return OK;
-}
-
-/* Only the code is quoted: the rest of an error reply can echo the key and the signed headers. */
-static status explain(arena *scope, const http_response *response, error *err) {
-    buf code = buf_make(scope, 64);
-    error ignored;
-    xml_walk(response->body, keep_error_code, &code, &ignored);
-    const char *name = buf_contents(&code).data;
-    if (response->code == 404 && !text_equal(name, "NoSuchBucket"))
-        return FAIL(err, ERR_NOT_FOUND, "the file does not exist");
-    status result = response->code == 404   ? ERR_CONFIG
-                    : response->code >= 408 ? ERR_UNAVAILABLE
-                                            : ERR_DENIED;
-    error_set(err, result, "the store answered HTTP %d%s%s", response->code, *name ? " " : "",
-              name);
-    if (result == ERR_DENIED)
-        error_advise(err, "check the storage keys, endpoint and region");
-    return result;
-}
-
-static status prepare(arena *scope, const storage *store, const location *object,
-                      const s3_call *call, http_request *request, error *err) {
-    const object_store *service = service_for(store, object);
-    if (service->refusal)
-        return FAIL(err, ERR_CONFIG, "%s", service->refusal);
-    location target = *object;
-    if (call->on_bucket)
-        target.path = "";
-    buf url = buf_make(scope, 16 * LOCATION_MOST_BYTES);
-    object_store_url(&url, service, &target);
-    if (call->query)
-        buf_format(&url, "?%s", call->query);
-    *request =
-        (http_request){.method = call->method,
-                       .body = call->body,
-                       .reply_limit = call->reply_limit > largest_error_reply ? call->reply_limit
-                                                                              : largest_error_reply,
-                       .due = store->due,
-                       .tls = store->tls,
-                       .repeatable = true};
-    TRY(buf_finish(&url, "the URL", &request->url, err));
-    if (call->range)
-        TRY_ALLOC(pairs_add(scope, &request->headers, "Range", call->range), err);
-    if (service->bearer_token)
-        TRY_ALLOC(pairs_add(scope, &request->headers, "Authorization",
-                            text_format(scope, "Bearer %s", service->bearer_token)),
-                  err);
-    else if (service->identity.access_key && service->identity.secret_key)
-        TRY(sigv4_sign(scope, &service->identity, "s3", request, err));
-    return OK;
-}
-
-static status exchange(arena *scope, const storage *store, const location *object,
-                       const s3_call *call, http_response *response, error *err) {
-    SCRATCH(work);
-    http_request request;
-    TRY(prepare(&work, store, object, call, &request, err));
-    TRY(http_send_retrying(scope, &request, response, err));
-    bool accepted = response->code / 100 == 2 || (response->code == 416 && call->range);
-    return accepted ? OK : explain(&work, response, err);
-}
-
-status s3_send(arena *scope, const storage *store, const location *object, const s3_call *call,
-               http_response *response, error *err) {
-    TRY_IN(exchange(scope, store, object, call, response, err), err, "%s %s", call->method,
-           object->uri);
-    return OK;
-}
+const storage_driver s3_driver = {
+    .scheme = "s3://",
+    .spellings = (const char *const[]){"s3://", "s3a://", "s3n://", NULL},
+    .has_buckets = true,
+    .properties = {.endpoint = "s3.endpoint",
+                   .regions = {"s3.region", "client.region"},
+                   .path_style = "s3.path-style-access",
+                   .configured = {"s3.access-key-id", "s3.secret-access-key", "s3.session-token"},
+                   .vended = {"s3.access-key-id", "s3.secret-access-key", "s3.session-token"},
+                   .vended_expiry = "s3.session-token-expires-at-ms"},
+    .providers = aws_providers,
+    .set_defaults = s3_set_defaults,
+    .write_url = s3_write_url,
+    S3_OPERATIONS,
+};

@@ -1,3 +1,5 @@
+/* Lists the objects under a prefix with ListObjectsV2, a page at a time. Orphan collection deletes
+ * by what this reports, so an incomplete page is an error. */
 #include "storage/s3.h"
 
 #include "base/map.h"
@@ -76,7 +78,7 @@ static status fetch_page(const storage *store, const location *folder, const cha
 static status visit_object(const page *from, const listed_object *object, const location *folder,
                            storage_visitor visit, void *context, error *err) {
     buf uri = buf_make(from->scope, 2 * LOCATION_MOST_BYTES);
-    buf_format(&uri, "%s://%s/", folder->store == STORE_GCS ? "gs" : "s3", folder->bucket);
+    buf_format(&uri, "%s%s/", storage_drivers[folder->store]->scheme, folder->bucket);
     if (!from->encoded)
         buf_text(&uri, object->key);
     else if (!url_decode(&uri, slice_of(object->key), true))

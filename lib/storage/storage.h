@@ -1,20 +1,20 @@
 /* Local files, S3 and GCS behind one interface. Errors name the file; a missing one is
- * ERR_NOT_FOUND. Passing faults of an object store are retried within the deadline. */
+ * ERR_NOT_FOUND. Temporary failures of an object store are retried within the deadline. */
 #ifndef ICEFENCE_STORAGE_STORAGE_H
 #define ICEFENCE_STORAGE_STORAGE_H
 
-#include "base/sigv4.h"
+#include "auth/credentials.h"
 #include "storage/location.h"
 
 typedef struct {
-    const char *endpoint; /* NULL for the provider's own */
-    aws_identity identity;
-    const char *bearer_token; /* for GCS, in place of keys */
-    bool virtual_hosts;       /* the bucket goes in the host name, not in the path */
-    const char *refusal;      /* if set, why no request may be sent */
+    const char *endpoint; /* NULL for the cloud's own */
+    const char *region;
+    credential_source credentials;
+    bool virtual_hosts;  /* the bucket goes in the host name, not in the path */
+    const char *refusal; /* if set, why no request may be sent */
 } object_store;
 
-/* Keys that a catalog handed out for everything whose URI starts with `prefix`. */
+/* Credentials that a catalog vended for everything whose URI starts with `prefix`. */
 typedef struct {
     const char *prefix;
     object_store store;
@@ -22,8 +22,12 @@ typedef struct {
 
 /* Plain settings: copy it freely, and share it between threads. */
 typedef struct {
-    object_store s3;
-    object_store gcs;
+    union {
+        object_store services[STORE_KINDS]; /* with our own credentials */
+        struct {
+            object_store local, s3;
+        };
+    };
     VECTOR(storage_grant) grants;
     location_list allowed; /* nothing outside these can be touched */
     http_tls tls;
@@ -44,6 +48,11 @@ storage storage_from_properties(const pairs *properties);
  * `source` names them in the error. */
 status storage_check_properties(const pairs *properties, const char *source, error *err);
 
+bool storage_is_property(const char *key);
+
+/* Whether `properties` hold an access key for any kind of store. */
+bool storage_has_access_keys(const pairs *properties);
+
 /* Parses `text` and refuses it, with ERR_DENIED, unless it is in an allowed location. Every
  * operation below makes the same check. */
 status storage_locate(arena *scope, const storage *store, const char *text, location *out,
@@ -57,10 +66,19 @@ status storage_read(arena *scope, const storage *store, const location *file, si
 status storage_read_tail(arena *scope, const storage *store, const location *file, size_t size,
                          slice *contents, int64_t *file_size, error *err);
 
+/* Streams `size` bytes from `offset`. OK means that the sink got them all, in order and once each,
+ * even across retries. A file that ends sooner, or changes meanwhile, is ERR_MALFORMED. */
+status storage_read_range(const storage *store, const location *file, int64_t offset, int64_t size,
+                          byte_sink sink, error *err);
+
 status storage_stat(const storage *store, const location *file, stored_file *info, error *err);
 
 /* Durably writes a file under a name that was never used before. */
 status storage_create(const storage *store, const location *file, slice contents, error *err);
+
+/* The same, without holding the contents in memory. S3 takes up to 5 GiB this way. */
+status storage_create_from(const storage *store, const location *file, const byte_source *contents,
+                           error *err);
 
 /* A file that is already gone is OK. */
 status storage_delete(const storage *store, const location *file, error *err);

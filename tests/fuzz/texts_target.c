@@ -30,17 +30,18 @@ static status table_replies(arena *scope, slice input, error *err) {
     go_offline((slice){0}, take_until(&input, '\f'));
     TRY(open_client(scope, &opened, err));
     catalog *from = opened->catalogs.items[0];
-    const catalog_offer *offer = NULL;
-    TRY(catalog_get_offer(scope, from, deadline_in(1000), &offer, err));
-    REQUIRE(catalog_trusts(from, offer->base_url) && offer->idempotency_lifetime_ms >= 0);
+    const catalog_config *served = NULL;
+    TRY(catalog_get_config(scope, from, deadline_in(1000), &served, err));
+    REQUIRE(catalog_trusts(from, served->base_url) && served->idempotency_lifetime_ms >= 0);
     slice body = input.size ? input : buf_contents(&(buf){0});
     TRY(table_reply_parse(scope, from, body, deadline_in(1000), &reply, err));
     /* R7: our keys and ClickHouse's go only where the config says. */
-    const char *endpoints[] = {reply.store.s3.endpoint, reply.store.gcs.endpoint,
+    const char *endpoints[] = {reply.store.services[STORE_S3].endpoint,
+                               reply.store.services[STORE_GCS].endpoint,
                                reply.engine_store.endpoint};
     storage own = storage_from_properties(NULL);
     for (size_t i = 0; i < COUNT_OF(endpoints); i++)
-        REQUIRE(!endpoints[i] || text_equal(endpoints[i], own.s3.endpoint) ||
+        REQUIRE(!endpoints[i] || text_equal(endpoints[i], own.services[STORE_S3].endpoint) ||
                 catalog_trusts(from, endpoints[i]));
     return OK;
 }
@@ -62,7 +63,7 @@ static status table_listing(arena *scope, slice input, error *err) {
 
 static status expand(arena *scope, const location *pattern, slice pages, location_list *files,
                      error *err) {
-    storage store = {.s3.endpoint = "http://127.0.0.1:1", .due = deadline_in(1000)};
+    storage store = {.services[STORE_S3].endpoint = "http://127.0.0.1:1", .due = deadline_in(1000)};
     go_offline((slice){0}, pages);
     TRY(location_parse_list(scope, "s3://b", &store.allowed, err));
     return pattern_expand(scope, &store, pattern, files, err);
@@ -180,13 +181,13 @@ static status credentials_file(arena *scope, slice input, error *err) {
 /* The reply to a login, and then the config reply. */
 static status token_reply(arena *scope, slice input, error *err) {
     client *opened = NULL;
-    const catalog_offer *offer = NULL;
+    const catalog_config *served = NULL;
     go_offline((slice){0}, input);
     TRY(client_open_text(scope,
                          "[icefence]\nstate-dir = /state\n"
                          "[catalog.default]\nuri = http://127.0.0.1:1\ncredential = a:b\n",
                          &opened, err));
-    return catalog_get_offer(scope, opened->catalogs.items[0], deadline_in(1000), &offer, err);
+    return catalog_get_config(scope, opened->catalogs.items[0], deadline_in(1000), &served, err);
 }
 
 static status journal_file(arena *scope, slice input, error *err) {

@@ -47,7 +47,7 @@ static status once_served(status result) {
 }
 
 static storage store_serving(slice body) {
-    storage store = {.s3.endpoint = serve(body), .due = deadline_in(300000)};
+    storage store = {.services[STORE_S3].endpoint = serve(body), .due = deadline_in(300000)};
     ASSERT_OK(location_parse_list(&test_scope, "s3://b/t", &store.allowed, &test_error));
     return store;
 }

@@ -1,4 +1,5 @@
 /* Limits on what a client sends and keeps. */
+#include "auth/sigv4.h"
 #include "base/cache.h"
 #include "peers.h"
 #include "write/journal.h"
@@ -33,8 +34,8 @@ static status send_to_clickhouse(size_t padding) {
 }
 
 static status token_bytes(size_t size) {
-    aws_identity identity = {"a", "b", times("x", size), "r"};
-    return sigv4_sign(&test_scope, &identity, "s3",
+    credentials keys = {"a", "b", times("x", size), NULL};
+    return sigv4_sign(&test_scope, &keys, "r", "s3",
                       &(http_request){.method = "GET", .url = PEER_URL "/b/k"}, &test_error);
 }
 

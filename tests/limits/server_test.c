@@ -42,7 +42,7 @@ static server_settings *configure(void) {
     ASSERT_OK(
         server_options_parse(&test_scope, COUNT_OF(words), words, "/", &options, &test_error));
     options.settings.log = note_timeout;
-    options.settings.files.s3 = (object_store){.endpoint = PEER_URL};
+    options.settings.files.services[STORE_S3] = (object_store){.endpoint = PEER_URL};
     ASSERT_OK(sqlite_store_open(&test_scope, options.db, &options.settings.store, &test_error));
     return &options.settings;
 }

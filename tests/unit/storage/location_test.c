@@ -56,7 +56,7 @@ Test(location, urls_are_encoded_for_each_addressing_style) {
     cr_assert_str_eq(
         url_of((object_store){.endpoint = "https://h", .virtual_hosts = true}, "s3://b/k"),
         "https://b.h/k");
-    cr_assert_str_eq(url_of((object_store){.identity.region = "eu-west-1"}, "s3://b/k"),
+    cr_assert_str_eq(url_of((object_store){.region = "eu-west-1"}, "s3://b/k"),
                      "https://b.s3.eu-west-1.amazonaws.com/k");
     cr_assert_str_eq(url_of((object_store){0}, "s3://b.c/k"),
                      "https://s3.us-east-1.amazonaws.com/b.c/k");

@@ -1,4 +1,6 @@
-#include "base/sigv4.h"
+/* Signs a request as AWS specifies: it is written in a canonical form, hashed, and the hash is
+ * signed with a key derived from the secret, the day, the region and the service. */
+#include "auth/sigv4.h"
 
 #include "base/digest.h"
 #include "base/os.h"
@@ -9,23 +11,6 @@
 #include <time.h>
 
 static const size_t largest_canonical_request = MIB;
-
-static const char *from_environment(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-void aws_identity_complete(aws_identity *identity) {
-    if (!identity->access_key && !identity->secret_key) {
-        identity->access_key = from_environment("AWS_ACCESS_KEY_ID");
-        identity->secret_key = from_environment("AWS_SECRET_ACCESS_KEY");
-        identity->session_token = from_environment("AWS_SESSION_TOKEN");
-    }
-    if (!identity->region)
-        identity->region = from_environment("AWS_REGION");
-    if (!identity->region)
-        identity->region = from_environment("AWS_DEFAULT_REGION");
-}
 
 static int compare_pairs(const void *left, const void *right) {
     const pair *a = left, *b = right;
@@ -103,38 +88,41 @@ static bool sign(const char *secret, const slice steps[5], digest *signature) {
     return true;
 }
 
-status sigv4_sign(arena *scope, const aws_identity *identity, const char *service,
+status sigv4_sign(arena *scope, const credentials *keys, const char *region, const char *service,
                   http_request *request, error *err) {
     SCRATCH(work);
-    const char *region = identity->region ? identity->region : "us-east-1";
+    region = region ? region : "us-east-1";
     char moment[32];
     struct tm parts = {0};
     time_t now = os->wall_ms() / 1000;
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
 
     digest hash;
-    TRY_ALLOC(sha256(request->body, &hash), err);
+    if (request->streamed_body)
+        TRY(sha256_of_source(request->streamed_body, &hash, err));
+    else
+        TRY_ALLOC(sha256(request->body, &hash), err);
     const char *body_hash = text_copy(scope, digest_hex(&hash).text);
     pairs *headers = &request->headers;
     TRY_ALLOC(pairs_set(scope, headers, "x-amz-content-sha256", body_hash) &&
                   pairs_set(scope, headers, "x-amz-date", text_copy(scope, moment)),
               err);
-    if (identity->session_token)
-        TRY_ALLOC(pairs_set(scope, headers, "x-amz-security-token", identity->session_token), err);
+    if (keys->session_token)
+        TRY_ALLOC(pairs_set(scope, headers, "x-amz-security-token", keys->session_token), err);
 
     buf names = buf_make(&work, largest_canonical_request);
     TRY(hash_request(&work, request, service, body_hash, &names, &hash, err));
-    const char *reach = text_format(&work, "%.8s/%s/%s/aws4_request", moment, region, service);
-    TRY_ALLOC(reach, err);
-    const char *secret = text_format(&work, "AWS4%s", identity->secret_key);
-    const char *text =
-        text_format(&work, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, reach, digest_hex(&hash).text);
+    const char *key_scope = text_format(&work, "%.8s/%s/%s/aws4_request", moment, region, service);
+    TRY_ALLOC(key_scope, err);
+    const char *secret = text_format(&work, "AWS4%s", keys->secret_key);
+    const char *text = text_format(&work, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, key_scope,
+                                   digest_hex(&hash).text);
     const slice steps[] = {
         {moment, 8}, slice_of(region), slice_of(service), slice_of("aws4_request"), slice_of(text)};
     TRY_ALLOC(secret && text && sign(secret, steps, &hash), err);
     const char *value =
         text_format(scope, "AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-                    identity->access_key, reach, names.data, digest_hex(&hash).text);
+                    keys->access_key, key_scope, names.data, digest_hex(&hash).text);
     TRY_ALLOC(pairs_set(scope, headers, "Authorization", value), err);
     return OK;
 }

@@ -1,10 +1,12 @@
-/* Google's login, for BigLake: a service account signs an assertion, and a user's application
- * default credentials hold a refresh token. */
-#include "rest/internal.h"
+/* The provider for Google's key files, as BigLake needs. A service account's file holds a key that
+ * signs an assertion, and a user's holds a refresh token. Either is exchanged for an access token.
+ */
+#include "auth/oauth.h"
 
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/ini.h"
+#include "base/json.h"
 #include "base/os.h"
 #include "base/url.h"
 
@@ -26,9 +28,9 @@ static status write_base64url(buf *out, slice data, error *err) {
     return OK;
 }
 
-static status write_claims(arena *scope, buf *out, const catalog *to, const char *issuer,
+static status write_claims(arena *scope, buf *out, const pairs *settings, const char *issuer,
                            const char *url, error *err) {
-    char *scopes = text_copy(scope, pairs_text(to->settings, "gcp.auth.scopes", GOOGLE_SCOPE));
+    char *scopes = text_copy(scope, pairs_text(settings, "gcp.auth.scopes", GOOGLE_SCOPE));
     TRY_ALLOC(scopes, err);
     for (char *comma = scopes; (comma = strchr(comma, ','));)
         *comma = ' ';
@@ -46,7 +48,7 @@ static status write_claims(arena *scope, buf *out, const catalog *to, const char
     return write_base64url(out, buf_contents(&text), err);
 }
 
-static status write_assertion(buf *form, const catalog *to, const json *file, const char *url,
+static status write_assertion(buf *form, const pairs *settings, const json *file, const char *url,
                               error *err) {
     SCRATCH(scope);
     const char *issuer = NULL, *key = NULL;
@@ -56,7 +58,7 @@ static status write_assertion(buf *form, const catalog *to, const json *file, co
     slice signature;
     TRY(write_base64url(&token, slice_of("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"), err));
     buf_char(&token, '.');
-    TRY(write_claims(&scope, &token, to, issuer, url, err));
+    TRY(write_claims(&scope, &token, settings, issuer, url, err));
     TRY(rsa_sha256_sign(&scope, slice_of(key), buf_contents(&token), &signature, err));
     buf_char(&token, '.');
     TRY(write_base64url(&token, signature, err));
@@ -76,7 +78,7 @@ static status write_refresh(buf *form, const json *file, error *err) {
     return OK;
 }
 
-static status write_form(arena *scope, const catalog *to, const char *path, buf *form,
+static status write_form(arena *scope, const pairs *settings, const char *path, buf *form,
                          const char **url, error *err) {
     slice text;
     json *file = NULL;
@@ -87,25 +89,40 @@ static status write_form(arena *scope, const catalog *to, const char *path, buf 
     TRY(json_get_text(file, "type", JSON_REQUIRED, &type, err));
     *url = GOOGLE_TOKEN_URL;
     TRY(json_get_text(file, "token_uri", JSON_OPTIONAL, url, err));
-    *url = pairs_text(to->settings, "oauth2-server-uri", *url);
+    *url = pairs_text(settings, "oauth2-server-uri", *url);
     if (text_equal(type, "service_account"))
-        return write_assertion(form, to, file, *url, err);
+        return write_assertion(form, settings, file, *url, err);
     if (text_equal(type, "authorized_user"))
         return write_refresh(form, file, err);
     return FAIL(err, ERR_CONFIG, "its type is '%.40s', not service_account or authorized_user",
                 type);
 }
 
-status google_login_form(arena *scope, const catalog *to, buf *form, const char **url, error *err) {
-    const char *path = pairs_text(to->settings, "gcp.auth.credentials-path",
-                                  getenv("GOOGLE_APPLICATION_CREDENTIALS"));
+static status login_form(arena *scope, const pairs *settings, buf *form, const char **url,
+                         error *err) {
+    const char *path =
+        pairs_text(settings, "gcp.auth.credentials-path", getenv("GOOGLE_APPLICATION_CREDENTIALS"));
     if (!path || !*path)
         return FAIL(err, ERR_CONFIG,
                     "rest.auth.type = google needs a key file in gcp.auth.credentials-path or "
                     "GOOGLE_APPLICATION_CREDENTIALS");
-    status result = write_form(scope, to, path, form, url, err);
+    status result = write_form(scope, settings, path, form, url, err);
     if (result == OK || result == ERR_MEMORY)
         return result;
     error_prefix(err, "the Google credentials %s", path);
     return err->code = ERR_CONFIG;
 }
+
+static bool find_google(credential_source *source) {
+    return text_equal(pairs_get(&source->settings, "rest.auth.type"), "google");
+}
+
+static status fetch_from_google(arena *scope, const credential_source *source, deadline due,
+                                credentials *out, int64_t *lifetime_ms, error *err) {
+    SCRATCH(work);
+    token_request asked = {NULL, buf_make(&work, 8 * MIB), "gcp.auth.credentials-path"};
+    TRY(login_form(&work, &source->settings, &asked.form, &asked.url, err));
+    return oauth_fetch_token(scope, source->login, &asked, due, out, lifetime_ms, err);
+}
+
+const credential_provider google_provider = {"Google", find_google, fetch_from_google};

@@ -1,10 +1,13 @@
+/* Fetches the catalog's configuration (GET /v1/config) when it is first needed, and merges it with
+ * ours as the REST specification says: its defaults, our settings, then its overrides. It is kept
+ * until a reply suggests that it is out of date. */
 #include "rest/internal.h"
 
 #include "base/url.h"
 
 #include <stdlib.h>
 
-static const size_t largest_offer = 256 * KIB;
+static const size_t largest_config = 256 * KIB;
 
 /* An ISO 8601 duration of days or less, such as PT30M; 0 if it is anything else. */
 static int64_t duration_ms(const char *text) {
@@ -57,8 +60,8 @@ static slice without_slashes(const char *text) {
     return piece;
 }
 
-static status build_urls(arena *kept, const catalog *from, catalog_offer *offer, error *err) {
-    const char *uri = pairs_get(&offer->properties, "uri");
+static status build_urls(arena *kept, const catalog *from, catalog_config *served, error *err) {
+    const char *uri = pairs_get(&served->properties, "uri");
     if (!uri || text_equal(uri, pairs_get(from->settings, "uri")))
         uri = from->uri;
     url_parts parts;
@@ -70,31 +73,35 @@ static status build_urls(arena *kept, const catalog *from, catalog_offer *offer,
                     "trusted-hosts if it may have the credentials",
                     parts.origin);
 
-    buf base = buf_make(kept, largest_offer), separator = buf_make(kept, largest_offer);
+    buf base = buf_make(kept, largest_config), separator = buf_make(kept, largest_config);
     buf_slice(&base, without_slashes(uri));
     buf_text(&base, "/v1");
-    slice prefix = without_slashes(pairs_text(&offer->properties, "prefix", ""));
+    slice prefix = without_slashes(pairs_text(&served->properties, "prefix", ""));
     if (prefix.size)
         buf_char(&base, '/');
     write_url_piece(&base, prefix, "%/:@+=,;");
-    const char *offered = pairs_text(&offer->properties, "namespace-separator", "");
-    write_url_piece(&separator, slice_of(*offered ? offered : "%1F"), "%");
-    TRY(buf_finish(&base, "the prefix", &offer->base_url, err));
-    return buf_finish(&separator, "the separator", &offer->separator, err);
+    const char *stated = pairs_text(&served->properties, "namespace-separator", "");
+    write_url_piece(&separator, slice_of(*stated ? stated : "%1F"), "%");
+    TRY(buf_finish(&base, "the prefix", &served->base_url, err));
+    return buf_finish(&separator, "the separator", &served->separator, err);
 }
 
-static status read_offer(arena *kept, const catalog *from, slice text, catalog_offer *offer,
-                         error *err) {
+static status read_config(arena *kept, const catalog *from, slice text, catalog_config *served,
+                          error *err) {
     json *body = NULL;
     TRY(json_parse(kept, text, &body, err));
-    TRY(merge(kept, from, body, &offer->properties, err));
-    offer->idempotency_lifetime_ms =
+    TRY(merge(kept, from, body, &served->properties, err));
+    served->idempotency_lifetime_ms =
         duration_ms(json_text(json_get(body, "idempotency-key-lifetime")));
-    return build_urls(kept, from, offer, err);
+    served->has_views = pairs_bool(&served->properties, "view-endpoints-supported", false);
+    JSON_EACH (endpoint, json_get(body, "endpoints"))
+        served->has_views |=
+            text_equal(json_text(endpoint), "GET /v1/{prefix}/namespaces/{namespace}/views/{view}");
+    return build_urls(kept, from, served, err);
 }
 
-static status fetch_offer(arena *scope, catalog *from, deadline due, const catalog_offer **out,
-                          error *err) {
+static status fetch_config(arena *scope, catalog *from, deadline due, const catalog_config **out,
+                           error *err) {
     SCRATCH(work);
     buf url = buf_make(&work, 4 * MIB);
     const char *warehouse = pairs_get(from->settings, "warehouse");
@@ -102,7 +109,7 @@ static status fetch_offer(arena *scope, catalog *from, deadline due, const catal
     if (warehouse)
         url_add_parameter(&url, "warehouse", warehouse);
     http_request request = {.method = "GET",
-                            .reply_limit = largest_offer,
+                            .reply_limit = largest_config,
                             .due = due,
                             .tls = from->tls,
                             .repeatable = true};
@@ -118,24 +125,24 @@ static status fetch_offer(arena *scope, catalog *from, deadline due, const catal
     }
 
     SCRATCH(kept);
-    catalog_offer *offer = NEW(&kept, catalog_offer);
-    TRY_ALLOC(offer, err);
-    TRY_IN(read_offer(&kept, from, response.body, offer, err), err,
+    catalog_config *served = NEW(&kept, catalog_config);
+    TRY_ALLOC(served, err);
+    TRY_IN(read_config(&kept, from, response.body, served, err), err,
            "the config reply of catalog '%s' at %s", from->name, from->uri);
-    TRY_ALLOC(cache_put(from->remembered, slice_of("offer"), &kept, offer, scope), err);
-    *out = offer;
+    TRY_ALLOC(cache_put(from->remembered, slice_of("config"), &kept, served, scope), err);
+    *out = served;
     return OK;
 }
 
-status catalog_get_offer(arena *scope, catalog *from, deadline due, const catalog_offer **offer,
-                         error *err) {
-    pthread_mutex_lock(&from->fetching_offer);
-    *offer = cache_get(from->remembered, slice_of("offer"), scope);
-    status result = *offer ? OK : fetch_offer(scope, from, due, offer, err);
-    pthread_mutex_unlock(&from->fetching_offer);
+status catalog_get_config(arena *scope, catalog *from, deadline due, const catalog_config **served,
+                          error *err) {
+    pthread_mutex_lock(&from->fetching_config);
+    *served = cache_get(from->remembered, slice_of("config"), scope);
+    status result = *served ? OK : fetch_config(scope, from, due, served, err);
+    pthread_mutex_unlock(&from->fetching_config);
     return result;
 }
 
-void forget_offer(catalog *from) {
-    cache_remove(from->remembered, slice_of("offer"));
+void forget_config(catalog *from) {
+    cache_remove(from->remembered, slice_of("config"));
 }

@@ -1,0 +1,68 @@
+/* Turns Iceberg's storage properties into the settings of each object store, by the property names
+ * that its driver gives. */
+#include "base/config.h"
+#include "storage/driver.h"
+
+#include <strings.h>
+
+extern const config_key storage_keys[];
+
+static const config_key *const declared[] = {storage_keys, NULL};
+
+storage storage_from_properties(const pairs *properties) {
+    storage store = {0};
+    for (size_t kind = 0; kind < STORE_KINDS; kind++) {
+        const storage_driver *driver = storage_drivers[kind];
+        const storage_property_names *names = &driver->properties;
+        if (!driver->has_buckets)
+            continue;
+        object_store *service = &store.services[kind];
+        service->endpoint = pairs_get(properties, names->endpoint);
+        service->region =
+            pairs_text(properties, names->regions[0], pairs_get(properties, names->regions[1]));
+        service->virtual_hosts = !pairs_bool(properties, names->path_style, true);
+        service->credentials =
+            (credential_source){.settings = properties ? *properties : (pairs){0},
+                                .property_names = &names->configured};
+        credentials_find(&service->credentials, driver->providers);
+        if (driver->set_defaults)
+            driver->set_defaults(service);
+    }
+    return store;
+}
+
+bool storage_is_property(const char *key) {
+    return config_find_key(declared, "catalog.", key) != NULL;
+}
+
+bool storage_has_access_keys(const pairs *properties) {
+    for (size_t kind = 0; kind < STORE_KINDS; kind++)
+        if (pairs_get(properties, storage_drivers[kind]->properties.configured.access_key))
+            return true;
+    return false;
+}
+
+static status refuse_key(const char *key, const char *source, error *err) {
+    const char *nearest = NULL;
+    size_t best = 0;
+    for (const config_key *known = storage_keys; known->key; known++)
+        nearest = text_is_nearer(key, known->key, &best) ? known->key : nearest;
+    error_set(err, ERR_INVALID, "%s has no key '%s'", source, key);
+    if (nearest)
+        error_advise(err, "did you mean '%s'?", nearest);
+    return ERR_INVALID;
+}
+
+status storage_check_properties(const pairs *properties, const char *source, error *err) {
+    for (size_t i = 0; i < properties->count; i++) {
+        const char *key = properties->items[i].key, *value = properties->items[i].value;
+        const config_key *known = config_find_key(declared, "catalog.", key);
+        if (!known)
+            return refuse_key(key, source, err);
+        if (known->type == CONFIG_BOOL && strcasecmp(value, "true") != 0 &&
+            strcasecmp(value, "false") != 0)
+            return FAIL(err, ERR_INVALID, "%s %s takes true or false, not '%s'", source, key,
+                        value);
+    }
+    return OK;
+}

@@ -1,0 +1,17 @@
+/* The config keys of the storage drivers. The catalog server's --storage takes the same ones. */
+#include "base/config.h"
+
+const config_key storage_keys[] = {
+    {"catalog.", "s3.endpoint", CONFIG_URL, NULL},
+    {"catalog.", "s3.region", CONFIG_TEXT, NULL},
+    {"catalog.", "client.region", CONFIG_TEXT, NULL},
+    {"catalog.", "s3.path-style-access", CONFIG_BOOL, NULL},
+    {"catalog.", "s3.access-key-id", CONFIG_SECRET, NULL},
+    {"catalog.", "s3.secret-access-key", CONFIG_SECRET, NULL},
+    {"catalog.", "s3.session-token", CONFIG_SECRET, NULL},
+    {"catalog.", "gcs.service.host", CONFIG_URL, NULL},
+    {"catalog.", "gcs.access-key-id", CONFIG_SECRET, NULL},
+    {"catalog.", "gcs.secret-access-key", CONFIG_SECRET, NULL},
+    {"catalog.", "gcs.oauth2.token", CONFIG_SECRET, NULL},
+    {0},
+};
