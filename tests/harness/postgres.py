@@ -1,6 +1,7 @@
 """A PostgreSQL cluster of its own, on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -43,6 +44,12 @@ class Postgres(Closing):
     def sql(self, uri: str, statement: str) -> str:
         argv = [_program("psql"), "-XAtq", "-d", uri, "-c", statement]
         return subprocess.run(argv, check=True, capture_output=True, text=True).stdout.strip()
+
+    def dump(self, uri: str) -> str:
+        """A script for `sql` that fills an empty database with this one's contents."""
+        argv = [_program("pg_dump"), "--no-owner", "--inserts", "-d", uri]
+        script = subprocess.run(argv, check=True, capture_output=True, text=True).stdout
+        return re.sub(r"^(--|\\).*\n+", "", script, flags=re.M)
 
     def new_database(self) -> str:
         """Its URI."""

@@ -1,0 +1,134 @@
+<!--
+    icefence's read functions. Put this file beside ClickHouse's config.xml, and icefence-udf in
+    user_scripts_path.
+
+    Keep command_read_timeout above icefence's timeout-ms (8,000 by default), so that a silent
+    catalog is reported by name. Never declare these functions deterministic: the query cache
+    would then serve an old head.
+-->
+<functions>
+    <!-- The verified head of a table, branch, tag or snapshot. -->
+    <function>
+        <name>iceberg_head</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>Tuple(metadata_location String, table_uuid String, snapshot_id Nullable(Int64), sequence_number Nullable(Int64), ref String, committed_at Nullable(DateTime64(3, 'UTC')), total_records Nullable(Int64), format_version UInt8, verified String)</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_head --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The same, with a failure in the last field instead of a failed query. -->
+    <function>
+        <name>iceberg_head_or_error</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>Tuple(metadata_location String, table_uuid String, snapshot_id Nullable(Int64), sequence_number Nullable(Int64), ref String, committed_at Nullable(DateTime64(3, 'UTC')), total_records Nullable(Int64), format_version UInt8, verified String, error String)</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_head_or_error --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- A SELECT of the verified head, for eval(). -->
+    <function>
+        <name>iceberg_safe_attach</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>String</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_safe_attach --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The same, but fails unless snapshot_id is the head of the ref. -->
+    <function>
+        <name>iceberg_attach_if_head</name>
+        <argument><name>table</name><type>String</type></argument>
+        <argument><name>snapshot_id</name><type>Int64</type></argument>
+        <return_type>String</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_attach_if_head --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- A SELECT of the rows appended after a snapshot. -->
+    <function>
+        <name>iceberg_changes</name>
+        <argument><name>table</name><type>String</type></argument>
+        <argument><name>after_snapshot_id</name><type>Int64</type></argument>
+        <return_type>String</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_changes --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The same, with options such as 'skip-deletes, marker'. -->
+    <function>
+        <name>iceberg_changes_with</name>
+        <argument><name>table</name><type>String</type></argument>
+        <argument><name>after_snapshot_id</name><type>Int64</type></argument>
+        <argument><name>options</name><type>String</type></argument>
+        <return_type>String</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_changes_with --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- A SELECT of the rows that match a filter, over only the files that can hold them. -->
+    <function>
+        <name>iceberg_scan</name>
+        <argument><name>table</name><type>String</type></argument>
+        <argument><name>filter</name><type>String</type></argument>
+        <return_type>String</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_scan --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The table's snapshots. -->
+    <function>
+        <name>iceberg_history</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>Array(Tuple(snapshot_id Int64, parent_id Nullable(Int64), sequence_number Int64, committed_at DateTime64(3, 'UTC'), operation String, refs Array(String), is_ancestor Bool, added_records Nullable(Int64), deleted_records Nullable(Int64), total_records Nullable(Int64)))</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_history --config CONFIG-FILE</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+</functions>
