@@ -11,6 +11,8 @@ include(cmake/helpers.cmake)
 
 add_subdirectory(shim)
 add_subdirectory(lib)
+add_subdirectory(httpd)
+add_subdirectory(gateway)
 add_subdirectory(udf)
 add_subdirectory(cli)
 add_subdirectory(server)

@@ -1,7 +1,6 @@
 # icefence_server answers requests; program/ connects it to a socket and a command line.
 option(ICEFENCE_POSTGRES "Give icefence-catalog its PostgreSQL store if libpq is found" ON)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET GLOBAL sqlite3>=3.24)
-pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.73)
 if(ICEFENCE_POSTGRES)
   pkg_check_modules(libpq IMPORTED_TARGET GLOBAL libpq)
 endif()
@@ -19,5 +18,5 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS program/*.c)
 add_executable(icefence-catalog ${sources})
-target_link_libraries(icefence-catalog PRIVATE icefence_server PkgConfig::microhttpd)
+target_link_libraries(icefence-catalog PRIVATE icefence_server icefence_httpd)
 install(TARGETS icefence-catalog)

@@ -1,14 +1,13 @@
 /* icefence-catalog: opens the store, serves until told to stop, and sweeps meanwhile. */
 #include "base/file.h"
 #include "server/call.h"
-#include "server/program/listener.h"
+#include "server/program/http.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -44,16 +43,6 @@ static status make_warehouse(arena *scope, const location *warehouse, error *err
     return file_check(os->stat(inside, &info), "use the warehouse", warehouse->path, err);
 }
 
-static void tune_process(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
 static void sweep(server *catalog, bool after_restart) {
     error err;
     if (server_sweep(catalog, after_restart, &err) != OK)
@@ -72,11 +61,10 @@ static void sweep_until_signal(server *catalog, const sigset_t *signals) {
 }
 
 static void announce(arena *scope, server *catalog, const server_options *options, int port) {
-    slice host = {options->listen, (size_t)(strrchr(options->listen, ':') - options->listen)};
     server_log(catalog, "listening",
                text_format(scope, "%s://%.*s:%d", options->tls_cert ? "https" : "http",
-                           SLICE_ARGS(host), port));
-    if (!options->is_loopback && !options->tls_cert)
+                           SLICE_ARGS(options->address.host), port));
+    if (!options->address.is_loopback && !options->tls_cert)
         server_log(catalog, "warning",
                    "without --tls-cert, secrets cross the network in the clear");
 }
@@ -87,11 +75,11 @@ static status serve(arena *scope, server_options *options, error *err) {
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &signals, NULL); /* before any thread starts */
-    tune_process();
+    httpd_prepare_process();
 
     server_settings *settings = &options->settings;
     server *catalog = NULL;
-    listener *running = NULL;
+    httpd *running = NULL;
     settings->log = write_log;
     settings->log_context = stderr;
     if (options->credentials)
@@ -99,12 +87,13 @@ static status serve(arena *scope, server_options *options, error *err) {
     TRY(make_warehouse(scope, &settings->warehouse, err));
     TRY(open_store(scope, options->db, &settings->store, err));
     TRY(server_open(scope, settings, &catalog, err));
-    TRY(listener_start(scope, catalog, options, &running, err));
-    announce(scope, catalog, options, listener_port(running));
+    SCRATCH(listening);
+    TRY(server_listen(&listening, catalog, options, &running, err));
+    announce(scope, catalog, options, httpd_port(running));
     /* On PostgreSQL, unfinished commits are more likely another server's than left by a crash. */
     sweep(catalog, !is_postgres(options->db));
     sweep_until_signal(catalog, &signals);
-    listener_stop(running);
+    arena_free(&listening);
     server_log(catalog, "stopped", NULL);
     return OK;
 }

@@ -1,6 +1,5 @@
 #include "server/program/options.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 
 const char server_usage[] =
@@ -102,31 +101,6 @@ static status read_arguments(arena *scope, int argc, char *const *argv, raw_opti
     return OK;
 }
 
-static status parse_address(arena *scope, server_options *out, error *err) {
-    char *host = text_copy(scope, out->listen);
-    TRY_ALLOC(host, err);
-    char *colon = strrchr(host, ':');
-    int64_t port = -1;
-    if (colon && slice_to_int64(slice_of(colon + 1), &port))
-        *colon = '\0';
-    socket_address *address = &out->address;
-    bool valid = port >= 0 && port <= UINT16_MAX;
-    if (valid && *host == '[' && colon[-1] == ']') {
-        colon[-1] = '\0';
-        address->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
-        valid = inet_pton(AF_INET6, host + 1, &address->v6.sin6_addr) == 1;
-        out->is_loopback = IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
-    } else if (valid) {
-        address->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
-        valid = inet_pton(AF_INET, text_equal(host, "localhost") ? "127.0.0.1" : host,
-                          &address->v4.sin_addr) == 1;
-        out->is_loopback = ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    }
-    return valid ? OK
-                 : FAIL(err, ERR_INVALID, "--listen takes an IP address and a port, not '%s'",
-                        out->listen);
-}
-
 static status parse_pairs(arena *scope, const text_list *list, pairs *out, error *err) {
     for (size_t i = 0; i < list->count; i++) {
         const char *text = list->items[i], *equals = strchr(text, '=');
@@ -183,8 +157,10 @@ status server_options_parse(arena *scope, int argc, char *const *argv, const cha
         return FAIL(err, ERR_INVALID, "--warehouse and --db are required");
     if (!out->tls_cert != !out->tls_key)
         return FAIL(err, ERR_INVALID, "--tls-cert and --tls-key go together");
-    TRY(parse_address(scope, out, err));
-    if (!out->is_loopback && !out->credentials)
+    if (!httpd_address_parse(out->listen, false, &out->address))
+        return FAIL(err, ERR_INVALID, "--listen takes an IP address and a port, not '%s'",
+                    out->listen);
+    if (!out->address.is_loopback && !out->credentials)
         return FAIL(err, ERR_INVALID, "%s is not a loopback address, so --credentials is required",
                     out->listen);
     settings->cache_bytes = (size_t)raw.cache_mib * MIB;

@@ -2,15 +2,8 @@
 #ifndef ICEFENCE_SERVER_OPTIONS_H
 #define ICEFENCE_SERVER_OPTIONS_H
 
+#include "httpd/httpd.h"
 #include "server/server.h"
-
-#include <netinet/in.h>
-
-typedef union {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-} socket_address;
 
 typedef struct {
     bool wants_help;
@@ -18,8 +11,7 @@ typedef struct {
     text_list words; /* a command and its arguments; empty to serve */
 
     const char *listen;
-    socket_address address;
-    bool is_loopback;
+    httpd_address address;
     const char *db;
     const char *credentials;
     const char *tls_cert;

@@ -1,7 +1,6 @@
 pkg_check_modules(criterion REQUIRED IMPORTED_TARGET GLOBAL criterion)
-pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-set(parts_of_programs cli/output.c server/program/listener.c server/program/options.c udf/block.c
+set(parts_of_programs cli/output.c server/program/http.c server/program/options.c udf/block.c
                       udf/fn_register.c udf/rowbinary.c)
 list(TRANSFORM parts_of_programs PREPEND ${PROJECT_SOURCE_DIR}/)
 add_executable(limit-tests ${sources} ${parts_of_programs} ../unit/support.c
@@ -9,7 +8,7 @@ add_executable(limit-tests ${sources} ${parts_of_programs} ../unit/support.c
 target_include_directories(limit-tests PRIVATE ../unit ${PROJECT_SOURCE_DIR})
 target_compile_options(limit-tests PRIVATE -Wno-missing-prototypes -Wno-shadow)
 target_link_libraries(limit-tests PRIVATE icefence_server PkgConfig::criterion
-                                          PkgConfig::microhttpd PkgConfig::sqlite)
+                                          icefence_httpd PkgConfig::sqlite)
 # Criterion finds its tests in sections that nothing refers to.
 target_link_options(limit-tests PRIVATE LINKER:--no-gc-sections)
 set_target_properties(limit-tests PROPERTIES C_VISIBILITY_PRESET default)

@@ -1,7 +1,7 @@
 /* The catalog server's default times, and the size of its replies. */
 #include "base/os.h"
 #include "peers.h"
-#include "server/program/listener.h"
+#include "server/program/http.h"
 
 #include <sqlite3.h>
 #include <sys/socket.h>
@@ -152,22 +152,24 @@ static void sleep_then_send_body(int64_t duration_us) {
 /* Whether a request is answered whose body comes this long after the server began to stop. */
 static bool is_drained(int64_t ms) {
     static os_interface waking;
-    listener *running = NULL;
+    httpd *running = NULL;
+    SCRATCH(listening);
     start(configure());
     waking = *os;
     waking.sleep_us = sleep_then_send_body;
     os = &waking;
-    ASSERT_OK(listener_start(&test_scope, serving, &options, &running, &test_error));
-    options.address.v4.sin_port = htons((uint16_t)listener_port(running));
+    ASSERT_OK(server_listen(&listening, serving, &options, &running, &test_error));
+    options.address.socket.v4.sin_port = htons((uint16_t)httpd_port(running));
     connection = socket(AF_INET, SOCK_STREAM, 0);
-    cr_assert_eq(connect(connection, &options.address.any, sizeof options.address.v4), 0);
+    cr_assert_eq(connect(connection, &options.address.socket.any, sizeof options.address.socket.v4),
+                 0);
     cr_assert(exchange(TEXT("POST /v1/namespaces HTTP/1.1\r\nHost: 127.0.0.1\r\n"
                             "Expect: 100-continue\r\nContent-Length: %zu\r\n\r\n",
                             strlen(NEW_NAMESPACE)),
                        "HTTP/1.1 100"));
     answered = false;
     body_due = deadline_in(ms);
-    listener_stop(running);
+    arena_free(&listening);
     close(connection);
     return answered;
 }

@@ -158,14 +158,12 @@ def test_limits_on_connections_and_idle_time(new_server):
     with socket.create_connection(("127.0.0.1", port_of(api)), timeout=60) as idle:
         assert idle.recv(1) == b""
 
-    uri = new_server("--max-connections", 1).catalog.uri
+    api = new_server("--max-connections", 1)
+    with socket.create_connection(("127.0.0.1", port_of(api)), timeout=60) as idle:
 
-    def served():
-        link = Connection(uri)
-        with contextlib.suppress(ConnectionError):
-            return link.send("GET", "/health").ok() and link
-        link.close()
+        def served():
+            with contextlib.suppress(ConnectionError), Connection(api.catalog.uri) as link:
+                return link.send("GET", "/health").ok()
 
-    with wait_until(served, "the one connection is free"):
-        assert not served()
-    wait_until(served, "it is free again").close()
+        wait_until(served, "the idle connection has made room")
+        assert idle.recv(1) == b""
