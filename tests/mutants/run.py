@@ -1,20 +1,29 @@
 """Breaks each invariant on purpose, in a copy of one source file, and shows that a test notices.
 
-Usage: python3 tests/mutants/run.py [BUILD-FOLDER]
+Each break names the code that it replaces. That code is looked for in every source file, token by
+token, so it may be moved, reformatted or commented, but must occur once.
+
+Usage: python3 tests/mutants/run.py [--list] [BUILD-FOLDER]
+  --list  only say where each break would be made
 """
 
+import functools
+import re
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
+NOT_PRODUCT = ("build", "tests", "examples", "bench")
+TOKEN = re.compile(
+    r"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|[^\s\\])""", re.S
+)
 
 
 class Mutant(NamedTuple):
     invariant: str
     description: str
-    file: str
     old: str
     new: str
     also_reported_as: tuple[str, ...] = ()
@@ -41,69 +50,98 @@ static status describe_state(arena *kept, loaded_table *table, error *err) {
 DESCRIBE_STATE = "static status describe_state(arena *kept, loaded_table *table, error *err) {"
 SEND_LOAD = "TRY(catalog_send(&kept, request->from, &get, &response, err));"
 CHECK_FENCE = "TRY(fence_check(&gate, &loaded->state, err));"
-SYNC = "os->sync(file)"
+JUDGE_REPLY = (
+    "commit_event event = commit_reply_event(sent, &response); if (event == EVENT_ACCEPTED &&"
+)
+SYNC = "result = file_check(os->sync(file)"
 
 # fmt: off
 MUTANTS = [
-    Mutant("R1", "take the newest metadata file in the folder", "lib/read/load.c",
+    Mutant("R1", "take the newest metadata file in the folder",
            DESCRIBE_STATE, LIST_FOR_NEWEST),
-    Mutant("R2", "answer from the cache", "lib/read/load.c",
+    Mutant("R2", "answer from the cache",
            SEND_LOAD, "if (last) { *out = last; return OK; }" + SEND_LOAD),
-    Mutant("R3", "skip the storage checks", "lib/read/verify.c",
+    Mutant("R3", "skip the storage checks",
            "TRY(verify_metadata_file(table, (size_t)largest, likely_larger, verdict, err));",
            "return OK;"),
-    Mutant("R3", "accept a reply that contradicts itself", "lib/read/verify.c",
+    Mutant("R3", "accept a reply that contradicts itself",
            *early("verify_consistency(const table_metadata *table, error *err) {", "OK")),
-    Mutant("R4", "accept an older state", "lib/read/resolve.c", CHECK_FENCE, ""),
-    Mutant("R4", "read the mark after the request", "lib/read/resolve.c", CHECK_FENCE,
+    Mutant("R4", "accept an older state", CHECK_FENCE, ""),
+    Mutant("R4", "read the mark after the request", CHECK_FENCE,
            "TRY(mark_file_read(&marks, &state->mark, &gate.before, err));" + CHECK_FENCE),
-    Mutant("R4", "never move the mark", "lib/read/fence.c",
+    Mutant("R4", "never move the mark",
            "changed ? mark_file_write", "false ? mark_file_write"),
-    Mutant("R4", "answer from a mark that is not synced", "lib/read/mark_file.c",
+    Mutant("R4", "answer from a mark that is not synced",
            "!found->uuid || known->is_durable", "true"),
-    Mutant("R5", "fall back to the last pointer", "lib/read/load.c", SEND_LOAD,
+    Mutant("R5", "fall back to the last pointer", SEND_LOAD,
            "if (catalog_send(&kept, request->from, &get, &response, err) != OK)"
            " return (*out = last) ? OK : err->code;"),
-    Mutant("R6", "leave quotes unescaped", "lib/clickhouse/sql.c", "c == quote || ", ""),
-    Mutant("R7", "allow every location", "lib/storage/storage.c",
+    Mutant("R6", "leave quotes unescaped", "c == quote || ", ""),
+    Mutant("R7", "allow every location",
            *early("confine(const storage *store, const location *file, error *err) {", "OK")),
-    Mutant("W1", "assert another ref than the one that moves", "lib/write/append.c",
+    Mutant("W1", "assert another ref than the one that moves",
            "request, base->table->ref_name, base", 'request, "other", base'),
-    Mutant("W2", "commit manifests that are not synced", "lib/base/file.c",
-           SYNC, f'text_ends_with(path, ".avro") ? 0 : {SYNC}'),
-    Mutant("W3", "repeat a commit that drew a 409", "lib/write/protocol.c",
-           "commit_event event = commit_reply_event(sent, &response);",
+    Mutant("W2", "commit manifests that are not synced",
+           SYNC, f'if (!text_ends_with(path, ".avro")) {SYNC}'),
+    Mutant("W3", "repeat a commit that drew a 409", JUDGE_REPLY,
            "if (sent == OK && response.code == 409)"
-           " sent = catalog_send(&scope, run->catalog, &request, &response, err);"
-           "commit_event event = commit_reply_event(sent, &response);"),
-    Mutant("W4", "delete on an unknown outcome", "lib/write/protocol.c",
+           " sent = catalog_send(&scope, run->catalog, &request, &response, err);" + JUDGE_REPLY),
+    Mutant("W4", "delete on an unknown outcome",
            "response->sent ? EVENT_NO_ANSWER : EVENT_NOT_SENT", "EVENT_NOT_SENT", ("W2",)),
-    Mutant("W4", "take one look without the snapshot for proof", "lib/write/evidence.c",
+    Mutant("W4", "take one look without the snapshot for proof",
            "return EVENT_SAW_OPEN;", "return EVENT_SAW_LOST;", ("W2",)),
-    Mutant("W5", "delete files that were not handed over", "lib/write/owned.c",
+    Mutant("W5", "delete files that were not handed over",
            "all->options->own || staged", "true"),
-    Mutant("W6", "forget batch ids", "lib/write/batch_id.c",
-           "if (!id->text)\n        return OK;\n    sighting", "return OK; sighting"),
-    Mutant("C1", "skip the ref assertion", "server/requirements.c",
+    Mutant("W6", "forget batch ids",
+           "if (!id->text) return OK; sighting", "return OK; sighting"),
+    Mutant("C1", "skip the ref assertion",
            "if (actual != expected->integer)", "if (false)"),
-    Mutant("C1", "skip the schema assertion", "server/requirements.c",
+    Mutant("C1", "skip the schema assertion",
            "return actual == expected->integer", "return true"),
-    Mutant("C1", "swap without comparing", "server/swap.c",
+    Mutant("C1", "swap without comparing",
            "swap->base ? swap->base->at.value : NULL", "NULL", ("C3",)),
-    Mutant("C2", "accept a used sequence number", "lib/format/edit/snapshots.c",
+    Mutant("C2", "accept a used sequence number",
            "number <= last && !edit->allow_stale_sequence_numbers", "false"),
-    Mutant("C2", "accept used row ids", "lib/format/edit/snapshots.c",
+    Mutant("C2", "accept used row ids",
            "added->first_row_id < next", "false"),
-    Mutant("C3", "log another file than the predecessor", "lib/format/edit/edit.c",
+    Mutant("C3", "log another file than the predecessor",
            "json_new_text(scope, edit->base_location)", 'json_new_text(scope, "/lake/other")'),
-    Mutant("C4", "answer 200 before fsync", "lib/base/file.c",
-           SYNC, f'text_ends_with(path, ".metadata.json") ? 0 : {SYNC}'),
-    Mutant("C5", "move a ref without an assertion", "server/requirements.c",
+    Mutant("C4", "answer 200 before fsync",
+           SYNC, f'if (!text_ends_with(path, ".metadata.json")) {SYNC}'),
+    Mutant("C5", "move a ref without an assertion",
            "if (!map_find(asserted, slice_of(name)))", "if (false)"),
-    Mutant("C5", "move a branch off its history", "server/requirements.c",
+    Mutant("C5", "move a branch off its history",
            "if (!descends)", "if (false)"),
 ]
 # fmt: on
+
+
+def tokens(code):
+    """Without comments. Each is a match, and so knows its place."""
+    return [found for found in TOKEN.finditer(code) if found[1]]
+
+
+@functools.cache
+def sources():
+    """The tokens of each of the product's C files."""
+    folders = [path for path in ROOT.iterdir() if not path.name.startswith((".", *NOT_PRODUCT))]
+    return {path: tokens(path.read_text()) for each in folders for path in each.rglob("*.c")}
+
+
+def apply(mutant):
+    """The file that holds the mutant's old code, and its text with the new code instead."""
+    wanted = [token[0] for token in tokens(mutant.old)]
+    places = [
+        (path, first, code[at + len(wanted) - 1])
+        for path, code in sources().items()
+        for at, first in enumerate(code)
+        if first[0] == wanted[0] and [token[0] for token in code[at : at + len(wanted)]] == wanted
+    ]
+    if len(places) != 1:
+        files = [str(path.relative_to(ROOT)) for path, _, _ in places]
+        sys.exit(f"{mutant.old!r} must occur once, but is in {files}; update {__file__}")
+    path, first, last = places[0]
+    return path, f"{first.string[: first.start()]} {mutant.new} {first.string[last.end() :]}"
 
 
 def verdict(build, source, unit_test):
@@ -120,13 +158,15 @@ def verdict(build, source, unit_test):
 
 
 def main():
+    broken = [(mutant, *apply(mutant)) for mutant in MUTANTS]
+    if "--list" in sys.argv:
+        for mutant, path, _ in broken:
+            print(f"{mutant.invariant} {mutant.description}: {path.relative_to(ROOT)}")
+        return
     build = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "build")
     caught = 0
-    for mutant in MUTANTS:
-        source = (ROOT / mutant.file).read_text()
-        if source.count(mutant.old) != 1:
-            sys.exit(f"{mutant.file} no longer has exactly one {mutant.old!r}; update {__file__}")
-        said = verdict(build, source.replace(mutant.old, mutant.new), mutant.invariant == "R6")
+    for mutant, _, source in broken:
+        said = verdict(build, source, mutant.invariant == "R6")
         noticed = bool(said) and said.split()[0] in (mutant.invariant, *mutant.also_reported_as)
         caught += noticed
         print(f"{'caught' if noticed else 'MISSED'}  {mutant.invariant} {mutant.description}")
