@@ -9,7 +9,7 @@ ARG CLICKHOUSE=clickhouse/clickhouse-server:latest
 FROM ${CLICKHOUSE} AS build
 WORKDIR /src
 COPY . .
-RUN scripts/install-packages 'build-*' && scripts/install-packages packaging \
+RUN scripts/install-packages build packaging \
     && scripts/build build-image -DICEFENCE_WERROR=OFF \
     && cd build-image && cpack -G DEB
 

@@ -130,9 +130,8 @@ def test_the_deb_adds_the_config_as_conffiles_and_owns_no_state(prefix, tmp_path
 
 
 def test_the_readmes_package_lists_bring_every_library_that_the_server_can_use():
-    folder = install.ROOT / "scripts/packages"
-    lists = [*folder.glob("build-*.txt"), folder / "packaging.txt"]
-    listed = "".join(path.read_text() for path in lists)
+    groups = (install.ROOT / "scripts/packages.txt").read_text()
+    listed = "".join(re.findall(r"^\[(?:build|packaging)\]([^[]*)", groups, re.M))
     server = (install.ROOT / "server/CMakeLists.txt").read_text()
     wanted = re.findall(r"pkg_check_modules\((\w+)", server)
     assert wanted
