@@ -13,6 +13,13 @@ from harness.process import wait_until
 WRITERS, APPENDS = 16, 50
 COMMITS_BETWEEN_KILLS = (5, 60)
 
+# A sweep marks a file as doomed, deletes it, and comes back five minutes later. On a slow machine
+# sweeps begin while servers are still being killed, and so some files outlive the first visit.
+# (On SQLite, each restart sweeps them.)
+SKIP_TO_THE_SECOND_SWEEP = (
+    "UPDATE icefence_rows SET due_ms = 1 WHERE folder = 'pending' AND value LIKE 'doomed %'"
+)
+
 
 def send(uris, *request):
     """To any server, and again until one gives a definite answer."""
@@ -45,8 +52,9 @@ def append(uris, path, with_key, newest):
         time.sleep(random.uniform(0, 0.1))
 
 
-def test_every_acknowledged_commit_is_in_one_history_once(new_server, db):
-    count = 2 if str(db[1]).startswith("postgresql:") else 1
+def test_every_acknowledged_commit_is_in_one_history_once(new_server, db, request):
+    on_postgres = str(db[1]).startswith("postgresql:")
+    count = 2 if on_postgres else 1
     servers = [new_server(*db, "--sweep-after", 4) for _ in range(count)]
     uris = [api.catalog.uri for api in servers]
     table = servers[0].new_table(properties={"write.metadata.previous-versions-max": "1000"})
@@ -87,5 +95,7 @@ def test_every_acknowledged_commit_is_in_one_history_once(new_server, db):
     storage = table.api.catalog.storage
     assert [Head.of(storage.read(file)).snapshot_id for file in chain] == [None, *history]
     assert json.loads(storage.read(chain[-1])) == metadata
+    if on_postgres:
+        request.getfixturevalue("postgres").sql(db[1], SKIP_TO_THE_SECOND_SWEEP)
     wait_until(lambda: storage.files(metadata["location"]) == chain, "the sweep")
     assert all(send([uri], "GET", path).json() == loaded for uri in uris)
