@@ -96,6 +96,14 @@ status batch_add_file(arena *scope, const char *name, batch *to, error *err) {
     return OK;
 }
 
+static bool add_rolled_back(arena *scope, const batch *done, json *out) {
+    return done->outcome != BATCH_REPLAYED ||
+           json_set(out, "rolled_back",
+                    done->in_branch == ANCESTRY_UNKNOWN
+                        ? json_new(scope, JSON_NULL)
+                        : json_new_bool(scope, done->in_branch == ANCESTRY_LEFT));
+}
+
 json *batch_to_json(arena *scope, const batch *done) {
     json *out = json_new(scope, JSON_OBJECT);
     bool unknown = done->outcome == BATCH_FAILED && done->failure.code == ERR_UNKNOWN;
@@ -109,6 +117,7 @@ json *batch_to_json(arena *scope, const batch *done) {
                                                       : json_new(scope, JSON_NULL)) &&
                  json_set(out, "added_files", json_new_int(scope, done->file_count)) &&
                  json_set(out, "added_records", json_new_int(scope, done->row_count)) &&
+                 add_rolled_back(scope, done, out) &&
                  (done->outcome != BATCH_FAILED ||
                   json_set(out, "error", json_new_text(scope, done->failure.message)));
     return built ? out : NULL;

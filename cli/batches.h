@@ -3,7 +3,7 @@
 #define ICEFENCE_CLI_BATCHES_H
 
 #include "command.h"
-#include "write/commit.h"
+#include "write/ingest.h"
 
 // clang-format off
 #define COMMIT_OPTIONS                                                                             \

@@ -54,12 +54,14 @@ static status report(arena *scope, stream *self, const batch *done, int64_t line
         error_prefix(&self->stop, "stopped, since a writer's batches land in order: line %" PRId64,
                      line);
     }
-    bool warns = !failed && *done->warning && !self->warned; /* a stream's files are much alike */
+    /* A stream's files are much alike, so only the first warning about files is shown. */
+    bool about_files = *done->warning && done->outcome != BATCH_REPLAYED;
+    bool warns = *done->warning && !(about_files && self->warned);
     if (failed || warns || isatty(STDOUT_FILENO))
         progress_clear(&self->target.progress);
     if (warns)
         fprintf(stderr, "icefence: warning: %s\n", done->warning);
-    self->warned |= warns;
+    self->warned |= about_files;
     if (self->call->json) {
         json *object = batch_to_json(scope, done);
         TRY_ALLOC(json_set(object, "line", json_new_int(scope, line)), err);

@@ -1,5 +1,8 @@
+/* The SQL functions that commit files. ClickHouse takes a result's type from the function's XML,
+ * and fails a query whose worker writes to standard error. So iceberg_register, whose type is fixed
+ * by the XML files in use, cannot warn; iceberg_commit does the same work and has room for that. */
 #include "function.h"
-#include "write/commit.h"
+#include "write/ingest.h"
 
 enum {
     /* For a whole block. Requests under way may add to it; icefence_write_function.xml has room. */
@@ -15,12 +18,11 @@ static status read_batch(const sql_call *call, batch *out, error *err) {
     return batch_id_parse(call->scope, call->arguments[2].text, &out->id, err);
 }
 
-static status register_files(const sql_call *call, buf *result, error *err) {
+static status commit_files(const sql_call *call, batch *one, buf *result, error *err) {
     table_ref table;
-    batch one = {0};
     TRY(table_ref_parse(call->scope, call->arguments[0].text, &table, err));
-    TRY(read_batch(call, &one, err));
-    if (!one.id.text)
+    TRY(read_batch(call, one, err));
+    if (!one->id.text)
         return FAIL(err, ERR_INVALID,
                     "the batch id is empty; ClickHouse may evaluate a call twice, so it needs one");
     commit_options options = {.for_sql = true,
@@ -28,16 +30,35 @@ static status register_files(const sql_call *call, buf *result, error *err) {
     if (deadline_left_ms(options.limit) == 0)
         return FAIL(err, ERR_TIMEOUT,
                     "the time for this block ran out before batch '%s'; run the query again",
-                    one.id.text);
-    TRY(commit_batch(call->client, &table, &options, &one, err));
-    row_string(result, batch_outcome_name(one.outcome));
-    row_nullable_int64(result, one.snapshot_id != ABSENT, one.snapshot_id);
-    row_int64(result, one.file_count);
-    row_int64(result, one.row_count);
+                    one->id.text);
+    TRY(commit_batch(call->client, &table, &options, one, err));
+    row_string(result, batch_outcome_name(one->outcome));
+    row_nullable_int64(result, one->snapshot_id != ABSENT, one->snapshot_id);
+    row_int64(result, one->file_count);
+    row_int64(result, one->row_count);
+    return OK;
+}
+
+static status iceberg_register(const sql_call *call, buf *result, error *err) {
+    return commit_files(call, &(batch){0}, result, err);
+}
+
+static status iceberg_commit(const sql_call *call, buf *result, error *err) {
+    batch one = {0};
+    TRY(commit_files(call, &one, result, err));
+    bool unknown = one.outcome == BATCH_REPLAYED && one.in_branch == ANCESTRY_UNKNOWN;
+    row_uint8(result, unknown); /* a Nullable's flag */
+    if (!unknown)
+        row_uint8(result, one.in_branch == ANCESTRY_LEFT);
+    row_string(result, one.warning);
     return OK;
 }
 
 const sql_function fn_register[] = {
-    {.name = "iceberg_register", .parameters = "sss", .evaluate = register_files, .in_order = true},
+    {.name = "iceberg_register",
+     .parameters = "sss",
+     .evaluate = iceberg_register,
+     .in_order = true},
+    {.name = "iceberg_commit", .parameters = "sss", .evaluate = iceberg_commit, .in_order = true},
     {0},
 };

@@ -1,5 +1,5 @@
 #include "api/handle.h"
-#include "write/commit.h"
+#include "write/ingest.h"
 #include "write/recover.h"
 
 _Static_assert((int)ICEFENCE_COMMITTED == (int)BATCH_COMMITTED &&
@@ -7,8 +7,13 @@ _Static_assert((int)ICEFENCE_COMMITTED == (int)BATCH_COMMITTED &&
                    (int)ICEFENCE_EMPTY == (int)BATCH_EMPTY,
                "the public outcomes repeat the internal ones");
 
+typedef struct {
+    icefence_commit_info info;
+    char warning[ERROR_MESSAGE_SIZE];
+} commit_result;
+
 static status commit(const icefence *handle, const char *name, const char *const *files,
-                     size_t file_count, const char *id, unsigned flags, icefence_commit_info *out,
+                     size_t file_count, const char *id, unsigned flags, commit_result *out,
                      error *err) {
     if (!handle || !name || (file_count > 0 && !files))
         return FAIL(err, ERR_INVALID, "the handle, the table and the files must not be NULL");
@@ -30,8 +35,14 @@ static status commit(const icefence *handle, const char *name, const char *const
                               .format_version = flags & ICEFENCE_CREATE_V3 ? 3 : 2,
                               .own = flags & ICEFENCE_OWN};
     TRY(commit_batch(handle->client, &table, &options, &one, err));
-    *out = (icefence_commit_info){(icefence_outcome)one.outcome, one.snapshot_id, one.file_count,
-                                  one.row_count};
+    bool unknown = one.outcome == BATCH_REPLAYED && one.in_branch == ANCESTRY_UNKNOWN;
+    out->info =
+        (icefence_commit_info){.outcome = (icefence_outcome)one.outcome,
+                               .snapshot_id = one.snapshot_id,
+                               .added_files = one.file_count,
+                               .added_records = one.row_count,
+                               .rolled_back = unknown ? -1 : one.in_branch == ANCESTRY_LEFT,
+                               .warning = memcpy(out->warning, one.warning, sizeof one.warning)};
     return OK;
 }
 
@@ -40,11 +51,11 @@ icefence_status icefence_commit(icefence *handle, const char *table, const char 
                                 icefence_commit_info **info, icefence_error *failure) {
     error err;
     /* Allocated first, since a commit that has landed must not be reported as failed. */
-    icefence_commit_info *result = api_result(&(icefence_commit_info){0}, sizeof *result, NULL, 0);
+    commit_result *result = api_result(&(commit_result){0}, sizeof *result, NULL, 0);
     status outcome = result ? commit(handle, table, files, file_count, id, flags, result, &err)
                             : FAIL(&err, ERR_MEMORY, "out of memory");
     if (info)
-        *info = outcome == OK ? result : NULL;
+        *info = outcome == OK ? &result->info : NULL;
     if (!info || outcome != OK)
         icefence_free(result);
     return api_finish(outcome, &err, failure);

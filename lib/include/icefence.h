@@ -94,6 +94,10 @@ typedef struct {
     int64_t snapshot_id; /* where the batch landed; -1 if nowhere, or if that is no longer known */
     int64_t added_files;
     int64_t added_records;
+    /* After ICEFENCE_ALREADY_COMMITTED: 1 if the branch has been rolled back or replaced since, and
+     * so lacks the batch's rows; -1 if its history no longer tells. Otherwise 0. */
+    int32_t rolled_back;
+    const char *warning; /* "", or one line: that rollback, or how a reader mishandles the files */
 } icefence_commit_info;
 
 /* Commits Parquet or ORC files to `table`, or to table@branch, all or none. Each of `files` is a

@@ -1,6 +1,7 @@
 #include "write/admit.h"
 
 #include "base/random.h"
+#include "base/trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,24 +9,25 @@
 typedef struct {
     arena *scope;
     const commit_base *base;
-    intakes *all;
-    admission *out;
-    table_metadata table; /* the base, with the name mapping as it has grown */
-    map live;             /* by URI; the value is set if the table or this commit has the file */
+    batch_group *all;
+    commit_plan *out;
+    batch_ledger ledger;
+    const char *name_mapping; /* to set, or NULL */
+    table_metadata table;     /* the base, with the name mapping as it has grown */
+    map live; /* by URI; the value is set if the table or this commit has the file */
     map stopped_writers;
 } review;
 
 /* Replays need no footers, and their files may be long gone. */
 static status choose_wanted(review *job, error *err) {
     for (size_t i = 0; i < job->all->count; i++) {
-        intake *item = &job->all->items[i];
+        batch_files *item = &job->all->items[i];
         batch_history history;
         error cause;
         if (item->refused)
             continue;
-        if (ledger_find(&job->out->ledger, &item->batch->id, &item->identity, &history, &cause) !=
-            OK)
-            TRY(intake_refuse(item, &cause, err));
+        if (ledger_find(&job->ledger, &item->batch->id, &item->identity, &history, &cause) != OK)
+            TRY(batch_refuse(item, &cause, err));
         item->wanted = history.standing == BATCH_UNSEEN;
         if (item->refused || item->batch->upload || history.standing == BATCH_SEEN)
             continue;
@@ -36,7 +38,7 @@ static status choose_wanted(review *job, error *err) {
 }
 
 /* How many of the batch's files are live; `example` gets one of them. */
-static size_t count_live(const review *job, const intake *item, const char **example) {
+static size_t count_live(const review *job, const batch_files *item, const char **example) {
     size_t count = 0;
     for (size_t i = 0; !item->batch->upload && i < item->files.count; i++) {
         const map_entry *entry = map_find(&job->live, slice_of(item->files.items[i].uri));
@@ -46,7 +48,7 @@ static size_t count_live(const review *job, const intake *item, const char **exa
     return count;
 }
 
-static status name_copies(review *job, intake *item, error *err) {
+static status name_copies(review *job, batch_files *item, error *err) {
     arena *scope = job->all->scope;
     TRY_ALLOC(item->copies = NEW_ARRAY(scope, location, item->files.count + 1), err);
     for (size_t i = 0; i < item->files.count; i++) {
@@ -58,12 +60,11 @@ static status name_copies(review *job, intake *item, error *err) {
     return OK;
 }
 
-static status add_file(review *job, intake *item, size_t index, data_file file, error *err) {
-    admission *out = job->out;
+static status add_file(review *job, batch_files *item, size_t index, data_file file, error *err) {
+    commit_plan *out = job->out;
     const location *where = item->batch->upload ? &item->copies[index] : &item->files.items[index];
-    manifest_entry *entry = VECTOR_PUSH(job->scope, &out->entries);
-    TRY_ALLOC(entry && (file.path = base_spell(job->scope, job->base, where)), err);
-    *entry = manifest_entry_added(&file);
+    TRY_ALLOC(file.path = base_spell(job->scope, job->base, where), err);
+    TRY(change_add_file(&out->change, job->table.default_spec, &file, ABSENT, err));
     item->batch->file_count++;
     if (__builtin_add_overflow(item->batch->row_count, file.record_count, &item->batch->row_count))
         item->batch->row_count = INT64_MAX; /* the commit is refused once the rows are summed */
@@ -87,12 +88,12 @@ static status grow_mapping(review *job, const char *mapping, error *err) {
                   pairs_set(job->scope, &properties, NAME_MAPPING_PROPERTY, mapping),
               err);
     job->table.properties = properties;
-    job->out->name_mapping = mapping;
+    job->name_mapping = mapping;
     return OK;
 }
 
-static status accept(review *job, intake *item, const bound_files *bound, error *err) {
-    /* A name that left the commit may have been deleted, so it never comes back. */
+static status accept(review *job, batch_files *item, const bound_files *bound, error *err) {
+    /* Copies of a batch that missed an attempt may have been deleted, and no name is used twice. */
     if (item->batch->upload && !item->accepted)
         TRY(name_copies(job, item, err));
     for (size_t i = 0; i < bound->count; i++)
@@ -104,19 +105,19 @@ static status accept(review *job, intake *item, const bound_files *bound, error 
         TRY(grow_mapping(job, bound->name_mapping, err));
     bool recorded = item->batch->id.text && item->batch->id.number != ABSENT;
     item->batch->outcome = item->batch->file_count > 0 || recorded ? BATCH_COMMITTED : BATCH_EMPTY;
-    return ledger_add(&job->out->ledger, &item->batch->id, &item->identity, err);
+    return ledger_add(&job->ledger, &item->batch->id, &item->identity, err);
 }
 
 /* Fails with the reason to refuse the batch. */
-static status judge(review *job, const intake *item, batch_history *history, bound_files *bound,
-                    error *err) {
+static status judge(review *job, const batch_files *item, batch_history *history,
+                    bound_files *bound, error *err) {
     const batch_id *id = &item->batch->id;
     if (id->writer && map_find(&job->stopped_writers, slice_of(id->writer)))
         return FAIL(
             err, ERR_INVALID,
             "an earlier batch of writer %s was refused, and could never land after this one",
             id->writer);
-    TRY(ledger_find(&job->out->ledger, id, &item->identity, history, err));
+    TRY(ledger_find(&job->ledger, id, &item->identity, history, err));
     if (history->standing == BATCH_SEEN)
         return OK;
     const char *example = NULL;
@@ -124,8 +125,8 @@ static status judge(review *job, const intake *item, batch_history *history, bou
     if (history->standing == BATCH_PASSED && live < item->files.count)
         return FAIL(err, ERR_FENCED,
                     "writer %s has gone past batch %" PRId64
-                    ", and the table has no record that it landed; if it is new, give it a higher "
-                    "number",
+                    ", and the table no longer tells whether it landed; only if its rows are "
+                    "missing, send them under a higher number",
                     id->writer, id->number);
     if (history->standing == BATCH_PASSED)
         return OK;
@@ -134,42 +135,73 @@ static status judge(review *job, const intake *item, batch_history *history, bou
     return inspect_bind(job->scope, &job->table, item->inspected, item->files.count, bound, err);
 }
 
-static status decide(review *job, intake *item, error *err) {
+static void report_replay(batch *given, const batch_history *history) {
+    given->outcome = BATCH_REPLAYED;
+    given->snapshot_id = history->snapshot_id;
+    /* A batch that its writer has passed counts as a replay only if its files are live. */
+    given->in_branch = history->standing == BATCH_PASSED ? ANCESTRY_HELD : history->in_branch;
+    if (given->in_branch == ANCESTRY_LEFT)
+        snprintf(given->warning, sizeof given->warning,
+                 "batch '%s' landed in snapshot %" PRId64
+                 ", but the branch has been rolled back or "
+                 "replaced since and no longer has its rows; to add them again, use a new batch id",
+                 given->id.text, given->snapshot_id);
+}
+
+static status decide(review *job, batch_files *item, error *err) {
     batch *given = item->batch;
     given->outcome = BATCH_FAILED;
     given->snapshot_id = ABSENT;
     given->file_count = given->row_count = 0;
+    given->in_branch = ANCESTRY_UNKNOWN;
+    *given->warning = '\0';
     batch_history history = {0};
     bound_files bound = {0};
     error cause;
     if (!item->refused && judge(job, item, &history, &bound, &cause) != OK)
-        TRY(intake_refuse(item, &cause, err));
+        TRY(batch_refuse(item, &cause, err));
     bool accepted = !item->refused && history.standing == BATCH_UNSEEN;
     if (accepted) {
         TRY(accept(job, item, &bound, err));
     } else if (!item->refused) {
-        given->outcome = BATCH_REPLAYED;
-        given->snapshot_id = history.snapshot_id;
-        /* From SQL only a new file shows that the caller may write. */
+        report_replay(given, &history);
+        /* Any SQL user can replay a batch, so from SQL a replay must not fence out a writer. */
         if (!job->all->options->for_sql)
-            TRY(ledger_take_over(&job->out->ledger, &given->id, err));
+            TRY(ledger_take_over(&job->ledger, &given->id, err));
     } else if (given->id.writer) {
         TRY_ALLOC(map_insert(job->scope, &job->stopped_writers, slice_of(given->id.writer)), err);
     }
-    job->out->changed |= accepted != item->accepted;
+    job->out->change.adds_the_same &= accepted == item->accepted;
     item->accepted = accepted;
+    TRACE("commit", "batch '%s': %s", given->id.text ? given->id.text : "",
+          item->refused ? given->failure.message
+          : accepted    ? "goes into this attempt"
+                        : "has landed before");
     return OK;
 }
 
-status admit_batches(arena *scope, const commit_base *base, intakes *all, admission *out,
-                     error *err) {
-    *out = (admission){
-        .ledger = {.scope = scope, .table = base->metadata, .branch = base->table->ref_name}};
-    review job = {.scope = scope, .base = base, .all = all, .out = out, .table = *base->metadata};
+status admit_batches(const commit_base *base, batch_group *all, commit_plan *plan, error *err) {
+    arena *scope = plan->change.scope;
+    review job = {
+        .scope = scope,
+        .base = base,
+        .all = all,
+        .out = plan,
+        .ledger = {.scope = scope, .table = base->metadata, .branch = base->table->ref_name},
+        .table = *base->metadata};
+    plan->change.adds_the_same = true;
     TRY(choose_wanted(&job, err));
     TRY(path_index_find(&base->index, &base->manifests, &job.live, err));
-    TRY(intakes_inspect(all, &base->table->store, err));
+    TRY(batch_group_read_footers(all, &base->table->store, err));
     for (size_t i = 0; i < all->count; i++)
         TRY(decide(&job, &all->items[i], err));
+
+    TRY(ledger_write(&job.ledger, plan->change.snapshot_id, &plan->change.summary,
+                     &plan->properties, err));
+    plan->needed_without_files = job.ledger.changed;
+    plan->witness = plan->properties.count > 0 ? plan->properties.items[0].key : NULL;
+    if (job.name_mapping)
+        TRY_ALLOC(pairs_add(scope, &plan->properties, NAME_MAPPING_PROPERTY, job.name_mapping),
+                  err);
     return OK;
 }

@@ -1,21 +1,13 @@
-/* Decides, against one base, which batches go into the commit. Repeated after every conflict. */
+/* Decides which batches go into one attempt. A batch that has landed before is answered as a
+ * replay. One whose files do not fit the table, or are in it already, is refused. The files and the
+ * ids of the others are added to the plan. */
 #ifndef ICEFENCE_WRITE_ADMIT_H
 #define ICEFENCE_WRITE_ADMIT_H
 
-#include "write/base.h"
-#include "write/intake.h"
-
-typedef struct {
-    batch_ledger ledger;
-    VECTOR(manifest_entry) entries;
-    location_list registered;
-    new_files uploads;
-    const char *name_mapping; /* to set, or NULL */
-    bool changed;             /* other batches are in it than in the attempt before */
-} admission;
+#include "write/batch_files.h"
+#include "write/snapshot_commit.h"
 
 /* Gives every batch the outcome that it has if this attempt lands. */
-status admit_batches(arena *scope, const commit_base *base, intakes *all, admission *out,
-                     error *err);
+status admit_batches(const commit_base *base, batch_group *all, commit_plan *plan, error *err);
 
 #endif

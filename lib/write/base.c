@@ -1,5 +1,6 @@
 #include "write/base.h"
 
+#include "base/assert.h"
 #include "base/random.h"
 
 typedef struct {
@@ -55,7 +56,7 @@ static status load_manifests(arena *scope, commit_base *base, error *err) {
         base->manifests = ours->list;
         return OK;
     }
-    /* Each list is a parent once, and would only crowd the cache. */
+    /* Not cached: a list is the parent of one commit only. */
     manifest_source uncached = {.store = base->source.store};
     TRY(manifest_list_load(scope, &uncached, base->parent, &base->manifests, err));
     return fill_counts(scope, base, err);
@@ -103,15 +104,24 @@ const char *base_spell(arena *scope, const commit_base *base, const location *fi
 
 status base_new_manifest(arena *scope, const commit_base *base, const schema *columns,
                          const partition_spec *spec, const manifest_entry *entries, size_t count,
-                         new_file *file, manifest_file *row, error *err) {
-    manifest_layout layout = {base->metadata->format_version, MANIFEST_DATA, columns, spec};
+                         new_files *files, manifest_rows *rows, error *err) {
+    ASSERT(count > 0);
+    manifest_content content =
+        entries->file.content == CONTENT_DATA ? MANIFEST_DATA : MANIFEST_DELETES;
+    manifest_layout layout = {base->metadata->format_version, content, columns, spec};
     const char *name = text_format(scope, "%s-m0.avro", uuid_v4().text);
     TRY_ALLOC(name, err);
-    *file = (new_file){0};
-    TRY(location_join(scope, &base->folders.metadata, name, &file->where, err));
-    TRY(manifest_write(scope, &layout, entries, count, &file->contents, row, err));
-    TRY_ALLOC(row->path = base_spell(scope, base, &file->where), err);
-    if (base->keeps_index)
+    new_file encoded = {0};
+    manifest_file described;
+    TRY(location_join(scope, &base->folders.metadata, name, &encoded.where, err));
+    TRY(manifest_write(scope, &layout, entries, count, &encoded.contents, &described, err));
+    TRY_ALLOC(described.path = base_spell(scope, base, &encoded.where), err);
+    new_file *file = VECTOR_PUSH(scope, files);
+    manifest_file *row = VECTOR_PUSH(scope, rows);
+    TRY_ALLOC(file && row, err);
+    *file = encoded;
+    *row = described;
+    if (base->keeps_index && content == MANIFEST_DATA)
         path_index_note(&base->index, row, entries, count);
     return OK;
 }

@@ -1,4 +1,6 @@
-/* The state of a table that one attempt builds on, and the files that it adds beside it. */
+/* The base of a commit is the state of the table that one attempt builds on: its metadata, the
+ * parent snapshot and that snapshot's manifests. After a conflict a new base is loaded. This file
+ * also names and encodes the manifests that the attempt adds. */
 #ifndef ICEFENCE_WRITE_BASE_H
 #define ICEFENCE_WRITE_BASE_H
 
@@ -18,7 +20,7 @@ typedef struct {
     bool keeps_index; /* the manifests that we write are noted there */
 } commit_base;
 
-/* Refuses a table or ref that cannot be appended to. `table` is borrowed. */
+/* Refuses a table or ref that cannot be written. `table` is borrowed. */
 status base_load(arena *scope, client *from, const resolved_table *table, commit_base *out,
                  error *err);
 
@@ -37,9 +39,12 @@ typedef struct {
 
 typedef VECTOR(new_file) new_files;
 
-/* Encodes a data manifest under a new name. */
+typedef VECTOR(manifest_file) manifest_rows;
+
+/* Encodes a manifest under a new name, and adds it to `files` and its row to `rows`. There is at
+ * least one entry, and they are all data files or all delete files. */
 status base_new_manifest(arena *scope, const commit_base *base, const schema *columns,
                          const partition_spec *spec, const manifest_entry *entries, size_t count,
-                         new_file *file, manifest_file *row, error *err);
+                         new_files *files, manifest_rows *rows, error *err);
 
 #endif

@@ -2,10 +2,14 @@
  * assertion on that branch, so of two commits that found a batch unseen only one can land.
  *
  * Stored forms, all starting with their version:
- *   property  icefence.writer.NAME@BRANCH = v1 epoch=E first=F last=L snapshot=S files=FILES
- * commit=C summary   icefence.batch-ids, icefence.batch-numbers = v1 TOKEN:FILES TOKEN:FILES ...
- * TOKEN and FILES are cut SHA-256 digests, of the branch and id, and of the batch's files. Batch L
- * landed in snapshot S, and snapshot C wrote the property. */
+ *
+ * - The table property icefence.writer.NAME@BRANCH is
+ *       v1 epoch=E first=F last=L snapshot=S files=FILES commit=C [sequence=N]
+ *   Batches F to L have landed, L in snapshot S with sequence number N. Snapshot C wrote it.
+ * - The summary keys icefence.batch-ids and icefence.batch-numbers are
+ *       v1 TOKEN:FILES TOKEN:FILES ...
+ *
+ * TOKEN and FILES are cut SHA-256 digests, of the branch and id, and of the batch's files. */
 #include "write/batch_id.h"
 
 #include <ctype.h>
@@ -27,16 +31,18 @@ typedef struct {
     int64_t first; /* every number from here to `last` has landed */
     int64_t last;  /* or ABSENT */
     int64_t snapshot_id;
-    const char *files; /* of `last` */
+    int64_t sequence_number; /* of that snapshot, or ABSENT */
+    const char *files;       /* of `last` */
     bool changed;
     bool advanced;
-} writer_mark;
+} writer_state;
 
 typedef struct {
     const char *files; /* FILES_DIGITS, not terminated */
     int64_t snapshot_id;
-    const batch_id *added; /* if this commit adds it */
-} sighting;
+    int64_t sequence_number; /* or ABSENT */
+    const batch_id *added;   /* if this commit adds it */
+} batch_record;
 
 status batch_id_numbered(arena *scope, const char *writer, int64_t number, int64_t epoch,
                          batch_id *out, error *err) {
@@ -129,9 +135,9 @@ status batch_window_keeps(const table_metadata *table, const snapshot *candidate
     return OK;
 }
 
-static status remember(batch_ledger *ledger, slice token, sighting found, error *err) {
-    map_entry *entry = map_insert(ledger->scope, &ledger->sightings, token);
-    sighting *copy = NEW(ledger->scope, sighting);
+static status remember(batch_ledger *ledger, slice token, batch_record found, error *err) {
+    map_entry *entry = map_insert(ledger->scope, &ledger->records, token);
+    batch_record *copy = NEW(ledger->scope, batch_record);
     TRY_ALLOC(entry && copy, err);
     *copy = found;
     entry->value = copy;
@@ -151,8 +157,10 @@ static status read_snapshots(batch_ledger *ledger, bool numbered, error *err) {
                         "snapshot %" PRId64 " records its batches in an unknown form", each->id);
         for (size_t at = lead; at < items.size; at += ITEM_SIZE) {
             const char *token = items.data + at + 1;
-            TRY(remember(ledger, (slice){token, TOKEN_DIGITS},
-                         (sighting){token + TOKEN_DIGITS + 1, each->id, NULL}, err));
+            TRY(remember(
+                ledger, (slice){token, TOKEN_DIGITS},
+                (batch_record){token + TOKEN_DIGITS + 1, each->id, each->sequence_number, NULL},
+                err));
         }
     }
     ledger->snapshots_read[numbered] = true;
@@ -169,48 +177,81 @@ static status token_of(const batch_ledger *ledger, const batch_id *id, slice *to
     return OK;
 }
 
-static status parse_mark(arena *scope, const char *text, writer_mark *mark, error *err) {
+static status parse_state(arena *scope, const char *text, writer_state *state, error *err) {
     pairs fields = {0};
     TRY(parse_fields(scope, text, ' ', &fields, err));
-    mark->epoch = pairs_int(&fields, "epoch", INT64_MIN);
-    mark->first = pairs_int(&fields, "first", INT64_MIN);
-    mark->last = pairs_int(&fields, "last", INT64_MIN);
-    mark->snapshot_id = pairs_int(&fields, "snapshot", ABSENT);
-    mark->files = pairs_text(&fields, "files", "");
-    if (!pairs_get(&fields, FORM_VERSION) || mark->epoch < 0 || mark->first < ABSENT ||
-        mark->last < mark->first || (mark->last >= 0 && strlen(mark->files) != FILES_DIGITS))
+    state->epoch = pairs_int(&fields, "epoch", INT64_MIN);
+    state->first = pairs_int(&fields, "first", INT64_MIN);
+    state->last = pairs_int(&fields, "last", INT64_MIN);
+    state->snapshot_id = pairs_int(&fields, "snapshot", ABSENT);
+    state->sequence_number = pairs_int(&fields, "sequence", ABSENT);
+    state->files = pairs_text(&fields, "files", "");
+    if (!pairs_get(&fields, FORM_VERSION) || state->epoch < 0 || state->first < ABSENT ||
+        state->last < state->first || (state->last >= 0 && strlen(state->files) != FILES_DIGITS))
         return FAIL(err, ERR_UNSUPPORTED, "the table property %s has an unknown form",
-                    mark->property);
+                    state->property);
     return OK;
 }
 
-static status mark_of(batch_ledger *ledger, const char *writer, writer_mark **out, error *err) {
+static status state_of(batch_ledger *ledger, const char *writer, writer_state **out, error *err) {
     map_entry *entry = map_find(&ledger->writers, slice_of(writer));
     if (entry) {
         *out = entry->value;
         return OK;
     }
-    writer_mark *mark = NEW(ledger->scope, writer_mark);
-    TRY_ALLOC(mark, err);
-    *mark = (writer_mark){.first = ABSENT, .last = ABSENT, .snapshot_id = ABSENT, .files = ""};
-    mark->property = text_format(ledger->scope, "icefence.writer.%s@%s", writer, ledger->branch);
-    TRY_ALLOC(mark->property, err);
-    const char *stored = pairs_get(&ledger->table->properties, mark->property);
+    writer_state *state = NEW(ledger->scope, writer_state);
+    TRY_ALLOC(state, err);
+    *state = (writer_state){.first = ABSENT,
+                            .last = ABSENT,
+                            .snapshot_id = ABSENT,
+                            .sequence_number = ABSENT,
+                            .files = ""};
+    state->property = text_format(ledger->scope, "icefence.writer.%s@%s", writer, ledger->branch);
+    TRY_ALLOC(state->property, err);
+    const char *stored = pairs_get(&ledger->table->properties, state->property);
     if (stored)
-        TRY(parse_mark(ledger->scope, stored, mark, err));
+        TRY(parse_state(ledger->scope, stored, state, err));
     TRY_ALLOC(entry = map_insert(ledger->scope, &ledger->writers, slice_of(writer)), err);
-    entry->value = *out = mark;
+    entry->value = *out = state;
     return OK;
 }
 
-static status find_sighting(batch_ledger *ledger, const batch_id *id, sighting *found, error *err) {
+static status find_record(batch_ledger *ledger, const batch_id *id, batch_record *found,
+                          error *err) {
     slice token;
     TRY(token_of(ledger, id, &token, err));
     TRY(read_snapshots(ledger, id->writer != NULL, err));
-    const map_entry *entry = map_find(&ledger->sightings, token);
+    const map_entry *entry = map_find(&ledger->records, token);
     if (entry)
-        *found = *(const sighting *)entry->value;
+        *found = *(const batch_record *)entry->value;
     return OK;
+}
+
+static status find_in_branch(const batch_ledger *ledger, const batch_record *found, ancestry *out,
+                             error *err) {
+    const table_metadata *table = ledger->table;
+    const snapshot *landed = metadata_snapshot(table, found->snapshot_id);
+    /* A branch that was dropped starts again from main. */
+    const snapshot_ref *branch = metadata_ref(table, ledger->branch);
+    const snapshot *head =
+        metadata_snapshot(table, branch ? branch->snapshot_id : table->current_snapshot_id);
+    return ancestry_of(table, head, found->snapshot_id,
+                       landed ? landed->sequence_number : found->sequence_number, out, err);
+}
+
+/* A sender that retries has mostly written the same rows again, so a new id would repeat them. */
+static status refuse_other_files(const batch_id *id, const batch_record *found, ancestry in_branch,
+                                 error *err) {
+    if (found->added)
+        return FAIL(err, ERR_EXISTS,
+                    "an earlier batch of this commit has the id '%s', with other files", id->text);
+    return FAIL(err, ERR_EXISTS,
+                "batch '%s' has already landed, in snapshot %" PRId64 ", with other files; %s",
+                id->text, found->snapshot_id,
+                in_branch == ANCESTRY_LEFT
+                    ? "the branch has been rolled back or replaced since, so to add its rows "
+                      "again, use a new batch id"
+                    : "if these hold the same rows, there is nothing more to send");
 }
 
 status ledger_find(batch_ledger *ledger, const batch_id *id, const digest *files,
@@ -218,41 +259,42 @@ status ledger_find(batch_ledger *ledger, const batch_id *id, const digest *files
     *out = (batch_history){.standing = BATCH_UNSEEN, .snapshot_id = ABSENT};
     if (!id->text)
         return OK;
-    sighting found = {0};
+    batch_record found = {0};
     if (id->writer) {
-        writer_mark *mark = NULL;
-        TRY(mark_of(ledger, id->writer, &mark, err));
-        if (id->epoch < mark->epoch)
+        writer_state *state = NULL;
+        TRY(state_of(ledger, id->writer, &state, err));
+        if (id->epoch < state->epoch)
             return FAIL(err, ERR_FENCED,
                         "writer %s is at epoch %" PRId64 ", but epoch %" PRId64
                         " has taken over; stop this writer",
-                        id->writer, id->epoch, mark->epoch);
-        if (id->number == ABSENT || id->number > mark->last)
+                        id->writer, id->epoch, state->epoch);
+        if (id->number == ABSENT || id->number > state->last)
             return OK;
-        out->standing = id->number >= mark->first ? BATCH_SEEN : BATCH_PASSED;
-        if (id->number == mark->last && !mark->advanced)
-            found = (sighting){mark->files, mark->snapshot_id, NULL};
+        out->standing = id->number >= state->first ? BATCH_SEEN : BATCH_PASSED;
+        if (id->number == state->last && !state->advanced)
+            found = (batch_record){state->files, state->snapshot_id, state->sequence_number, NULL};
     }
     if (!found.files)
-        TRY(find_sighting(ledger, id, &found, err));
+        TRY(find_record(ledger, id, &found, err));
     if (!found.files)
         return OK;
+    ancestry in_branch = ANCESTRY_HELD;
+    if (!found.added)
+        TRY(find_in_branch(ledger, &found, &in_branch, err));
     if (memcmp(found.files, digest_hex(files).text, FILES_DIGITS) != 0)
-        return FAIL(err, ERR_EXISTS,
-                    "the batch id '%s' was already used with other files; give new files a new id",
-                    id->text);
-    *out = (batch_history){BATCH_SEEN, found.snapshot_id, found.added != NULL};
+        return refuse_other_files(id, &found, in_branch, err);
+    *out = (batch_history){BATCH_SEEN, found.snapshot_id, in_branch, found.added != NULL};
     return OK;
 }
 
 status ledger_take_over(batch_ledger *ledger, const batch_id *id, error *err) {
     if (!id->writer)
         return OK;
-    writer_mark *mark = NULL;
-    TRY(mark_of(ledger, id->writer, &mark, err));
-    if (id->epoch > mark->epoch) {
-        mark->epoch = id->epoch;
-        mark->changed = ledger->changed = true;
+    writer_state *state = NULL;
+    TRY(state_of(ledger, id->writer, &state, err));
+    if (id->epoch > state->epoch) {
+        state->epoch = id->epoch;
+        state->changed = ledger->changed = true;
     }
     return OK;
 }
@@ -266,26 +308,26 @@ status ledger_add(batch_ledger *ledger, const batch_id *id, const digest *files,
     const char *short_files =
         slice_copy(ledger->scope, (slice){digest_hex(files).text, FILES_DIGITS});
     TRY_ALLOC(short_files, err);
-    TRY(remember(ledger, token, (sighting){short_files, ABSENT, id}, err));
+    TRY(remember(ledger, token, (batch_record){short_files, ABSENT, ABSENT, id}, err));
     ledger->changed = true;
     if (!id->writer)
         return OK;
-    writer_mark *mark = NULL;
-    TRY(mark_of(ledger, id->writer, &mark, err));
-    if (mark->last == ABSENT || id->number - 1 != mark->last)
-        mark->first = id->number;
-    mark->last = id->number;
-    mark->files = short_files;
-    mark->changed = mark->advanced = true;
+    writer_state *state = NULL;
+    TRY(state_of(ledger, id->writer, &state, err));
+    if (state->last == ABSENT || id->number - 1 != state->last)
+        state->first = id->number;
+    state->last = id->number;
+    state->files = short_files;
+    state->changed = state->advanced = true;
     return OK;
 }
 
 static status write_summary(const batch_ledger *ledger, pairs *summary, error *err) {
     buf lists[2] = {buf_make(ledger->scope, 16 * MIB), buf_make(ledger->scope, 16 * MIB)};
     const char *readable = NULL;
-    for (size_t i = 0; i < ledger->sightings.entries.count; i++) {
-        const map_entry *entry = &ledger->sightings.entries.items[i];
-        const sighting *each = entry->value;
+    for (size_t i = 0; i < ledger->records.entries.count; i++) {
+        const map_entry *entry = &ledger->records.entries.items[i];
+        const batch_record *each = entry->value;
         if (!each->added)
             continue;
         buf *list = &lists[each->added->writer != NULL];
@@ -308,16 +350,17 @@ static status write_summary(const batch_ledger *ledger, pairs *summary, error *e
 status ledger_write(const batch_ledger *ledger, int64_t snapshot_id, pairs *summary,
                     pairs *properties, error *err) {
     for (size_t i = 0; i < ledger->writers.entries.count; i++) {
-        const writer_mark *mark = ledger->writers.entries.items[i].value;
-        if (!mark->changed)
+        const writer_state *state = ledger->writers.entries.items[i].value;
+        if (!state->changed)
             continue;
-        const char *value =
-            text_format(ledger->scope,
-                        FORM_VERSION " epoch=%" PRId64 " first=%" PRId64 " last=%" PRId64
-                                     " snapshot=%" PRId64 " files=%s commit=%" PRId64,
-                        mark->epoch, mark->first, mark->last,
-                        mark->advanced ? snapshot_id : mark->snapshot_id, mark->files, snapshot_id);
-        TRY_ALLOC(pairs_add(ledger->scope, properties, mark->property, value), err);
+        const char *value = text_format(
+            ledger->scope,
+            FORM_VERSION " epoch=%" PRId64 " first=%" PRId64 " last=%" PRId64 " snapshot=%" PRId64
+                         " files=%s commit=%" PRId64 " sequence=%" PRId64,
+            state->epoch, state->first, state->last,
+            state->advanced ? snapshot_id : state->snapshot_id, state->files, snapshot_id,
+            state->advanced ? ledger->table->last_sequence_number + 1 : state->sequence_number);
+        TRY_ALLOC(pairs_add(ledger->scope, properties, state->property, value), err);
     }
     return write_summary(ledger, summary, err);
 }

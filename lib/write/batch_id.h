@@ -1,14 +1,15 @@
 /* Batch ids, and where a table remembers them.
  *
  * A free-form id is remembered in the summary of its snapshot, so for as long as that is kept. A
- * numbered id, written writer=NAME,batch=NUMBER[,epoch=NUMBER], is remembered for ever, by a
- * high-water mark in a table property that changes only in commits that also move the branch. */
+ * numbered id, written writer=NAME,batch=NUMBER[,epoch=NUMBER], is remembered for ever, by its
+ * writer's highest number, in a table property that changes only in commits that move the branch.
+ */
 #ifndef ICEFENCE_WRITE_BATCH_ID_H
 #define ICEFENCE_WRITE_BATCH_ID_H
 
 #include "base/digest.h"
 #include "base/map.h"
-#include "format/metadata.h"
+#include "write/ancestry.h"
 
 /* The table property that sets the window of free-form ids. */
 #define BATCH_WINDOW_PROPERTY "icefence.batch-id.window-ms"
@@ -44,7 +45,7 @@ typedef struct {
     const char *branch;
     bool changed; /* there is something to record, which takes a snapshot even without files */
     map writers;
-    map sightings;
+    map records;
     bool snapshots_read[2];
 } batch_ledger;
 
@@ -57,6 +58,7 @@ typedef enum {
 typedef struct {
     batch_standing standing;
     int64_t snapshot_id; /* where it landed, if that is still known; else ABSENT */
+    ancestry in_branch;  /* of that snapshot */
     bool in_this_commit; /* seen only because ledger_add was called for it */
 } batch_history;
 

@@ -1,10 +1,10 @@
-/* The table is created empty, under assert-create, and its first files follow in a commit like any
- * other. So a creation whose outcome is unknown puts no row at stake: the table is there, or the
- * request is sent again. */
+/* The operation that creates a table for the files of a first commit. The catalog is asked where it
+ * would keep the table ("stage-create"), the schema is inferred from the files, and the table is
+ * committed empty, under assert-create. The files follow in a commit like any other, so a creation
+ * whose outcome is unknown puts no row at stake. */
 #include "write/create.h"
 
-#include "base/random.h"
-#include "write/request.h"
+#include "write/metadata_commit.h"
 
 static status post(arena *scope, const commit_run *run, catalog_route route, const table_id *id,
                    const json *body, http_response *response, error *err) {
@@ -59,12 +59,12 @@ static status stage(arena *scope, const commit_run *run, const schema *columns, 
     return storage_locate(scope, &out->store, out->metadata.location, &out->table_folder, err);
 }
 
-static status read_files(arena *scope, const table_reply *staged, intakes *all,
+static status read_files(arena *scope, const table_reply *staged, batch_group *all,
                          inspected_file **files, size_t *count, error *err) {
-    TRY(intakes_list(all, staged, &staged->store, err));
+    TRY(batch_group_list(all, staged, &staged->store, err));
     for (size_t i = 0; i < all->count; i++)
         all->items[i].wanted = true;
-    TRY(intakes_inspect(all, &staged->store, err));
+    TRY(batch_group_read_footers(all, &staged->store, err));
     VECTOR(inspected_file) gathered = {0};
     for (size_t i = 0; i < all->count; i++) {
         for (size_t k = 0; !all->items[i].refused && k < all->items[i].files.count; k++) {
@@ -78,67 +78,67 @@ static status read_files(arena *scope, const table_reply *staged, intakes *all,
     return OK;
 }
 
-static status build_request(arena *scope, const commit_run *run, const table_metadata *table,
-                            const char **body, error *err) {
-    commit_request request = request_make(scope);
-    request_require(&request, "assert-create");
-    request_update(&request, "assign-uuid");
-    request_set_text(&request, "uuid", table->uuid);
-    request_update(&request, "upgrade-format-version");
-    request_set_int(&request, "format-version", table->format_version);
-    request_update(&request, "add-schema");
-    request_set(&request, "schema", schema_to_json(scope, table->current_schema));
-    request_set_int(&request, "last-column-id", table->last_column_id);
-    request_update(&request, "set-current-schema");
-    request_set_int(&request, "schema-id", -1);
-    request_update(&request, "add-spec");
-    request_set(&request, "spec", json_new_raw(scope, slice_of("{\"spec-id\":0,\"fields\":[]}")));
-    request_update(&request, "set-default-spec");
-    request_set_int(&request, "spec-id", -1);
-    request_update(&request, "add-sort-order");
-    request_set(&request, "sort-order",
+static status build(void *context, const resolved_table *missing, commit_request *request,
+                    error *err) {
+    (void)missing;
+    (void)err;
+    const table_metadata *table = context;
+    arena *scope = request->scope;
+    request_require(request, "assert-create");
+    request_update(request, "assign-uuid");
+    request_set_text(request, "uuid", table->uuid);
+    request_update(request, "upgrade-format-version");
+    request_set_int(request, "format-version", table->format_version);
+    request_update(request, "add-schema");
+    request_set(request, "schema", schema_to_json(scope, table->current_schema));
+    request_set_int(request, "last-column-id", table->last_column_id);
+    request_update(request, "set-current-schema");
+    request_set_int(request, "schema-id", -1);
+    request_update(request, "add-spec");
+    request_set(request, "spec", json_new_raw(scope, slice_of("{\"spec-id\":0,\"fields\":[]}")));
+    request_update(request, "set-default-spec");
+    request_set_int(request, "spec-id", -1);
+    request_update(request, "add-sort-order");
+    request_set(request, "sort-order",
                 json_new_raw(scope, slice_of("{\"order-id\":0,\"fields\":[]}")));
-    request_update(&request, "set-default-sort-order");
-    request_set_int(&request, "sort-order-id", -1);
-    request_update(&request, "set-location");
-    request_set_text(&request, "location", table->location);
-    request_update(&request, "set-properties");
-    request_set(&request, "updates", json_from_pairs(scope, &table->properties));
-    return request_finish(&request, &run->table.id, body, err);
+    request_update(request, "set-default-sort-order");
+    request_set_int(request, "sort-order-id", -1);
+    request_update(request, "set-location");
+    request_set_text(request, "location", table->location);
+    request_update(request, "set-properties");
+    request_set(request, "updates", json_from_pairs(scope, &table->properties));
+    return OK;
 }
 
-static status look_for_table(const commit_run *run) {
+/* Any table of that name will do, whoever made it. */
+static bool is_applied(void *context, const table_metadata *table) {
+    (void)context;
+    (void)table;
+    return true;
+}
+
+static const metadata_operation create_operation = {
+    .name = "create", .build = build, .is_applied = is_applied};
+
+static status commit_creation(const commit_run *run, table_metadata *table, error *err) {
     SCRATCH(scope);
-    resolved_table table;
-    error ignored;
-    resolve_options options = {.all_snapshots = run->all_snapshots, .allow_missing_ref = true};
-    return resolve_table(&scope, run->client, &run->table, &options, &table, &ignored);
+    metadata_commit commit = {.operation = &create_operation,
+                              .context = table,
+                              .run = {.client = run->client,
+                                      .catalog = run->catalog,
+                                      .table = run->table,
+                                      .all_snapshots = run->all_snapshots,
+                                      .due = run->due,
+                                      .machine.policy = run->machine.policy}};
+    status result = metadata_commit_run(&scope, &commit, err);
+    if (commit.run.machine.state != COMMIT_UNKNOWN)
+        return result;
+    /* No row is at stake, so a refusal that could not be checked is reported as it came. */
+    *err = commit.run.answer;
+    return err->code = commit.run.unanswered ? ERR_UNKNOWN : err->code;
 }
 
-static status send_until_settled(const commit_run *run, const char *body, error *err) {
-    const retry_policy *policy = &run->machine.policy;
-    catalog_request request = {
-        .method = "POST", .route = ROUTE_TABLE, .id = &run->table.id, .body = slice_of(body)};
-    bool may_land = false;
-    for (int round = 0;; round++) {
-        SCRATCH(scope);
-        http_response response = {0};
-        request.due = commit_request_due(run);
-        status sent = catalog_send(&scope, run->catalog, &request, &response, err);
-        commit_event event = commit_reply_event(sent, &response);
-        if (event == EVENT_ACCEPTED || look_for_table(run) == OK)
-            return OK;
-        status cause = sent != OK ? sent : catalog_explain(run->catalog, &response, err);
-        may_land |= event == EVENT_NO_ANSWER;
-        if (!may_land && event != EVENT_NOT_SENT)
-            return cause;
-        if (!sleep_before(run->due,
-                          backoff_ms(round, policy->min_wait_ms + 1, policy->max_wait_ms)))
-            return err->code = may_land ? ERR_UNKNOWN : cause;
-    }
-}
-
-static status create(const commit_run *run, intakes *all, error *err) {
+static status create(const commit_run *run, batch_group *all, error *err) {
     SCRATCH(scope);
     int32_t version = all->options->format_version ? all->options->format_version : 2;
     /* Reading the files may take keys that only a staged table brings, so it starts as a guess. */
@@ -163,13 +163,11 @@ static status create(const commit_run *run, intakes *all, error *err) {
     table.last_column_id = last_column_id;
     pairs_remove(&table.properties, "format-version");
     bound_files bound;
-    const char *body = NULL;
     TRY(inspect_bind(&scope, &table, files, count, &bound, err));
-    TRY(build_request(&scope, run, &table, &body, err));
-    return send_until_settled(run, body, err);
+    return commit_creation(run, &table, err);
 }
 
-status create_table_for(const commit_run *run, intakes *all, error *err) {
+status create_table_for(const commit_run *run, batch_group *all, error *err) {
     status result = create(run, all, err);
     if (result == ERR_UNKNOWN)
         error_advise(err, "an empty table may yet appear, and no row was added; run this again");

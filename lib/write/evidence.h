@@ -1,4 +1,5 @@
-/* What a table's state proves about an attempt that was sent. */
+/* Decides what became of a commit whose reply was lost or cannot be trusted, from what the table
+ * now holds. */
 #ifndef ICEFENCE_WRITE_EVIDENCE_H
 #define ICEFENCE_WRITE_EVIDENCE_H
 
@@ -9,8 +10,8 @@
 /* One of the EVENT_SAW_* events, from metadata that has all its snapshots. */
 commit_event evidence_in_metadata(const table_metadata *table, const commit_attempt *attempt);
 
-/* Whether another snapshot has our sequence number without ruling ours out. Catalogs let a commit
- * that replaces the table reuse a number; only a child of our parent cannot be part of one. */
+/* Whether ours may have landed although another snapshot has its sequence number. Catalogs let a
+ * REPLACE TABLE reuse a number, so only a snapshot with the same parent as ours rules ours out. */
 bool evidence_number_may_be_shared(const table_metadata *table, const commit_attempt *attempt);
 
 /* As evidence_in_metadata, and where the snapshot may have expired, it also looks for the attempt's

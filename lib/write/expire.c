@@ -1,82 +1,93 @@
-/* The commit of an expiry. It asserts the uuid and every ref, and files go only once it is proven.
+/* The operation that expires snapshots. It plans which snapshots and refs go, and commits that
+ * while asserting where every ref is. Files are deleted only once the commit is proven.
  *
- * Removing a snapshot twice does no harm, so an unknown outcome is settled by looking and trying
- * again. A busy writer makes the assertions fail, so a plan outlives a conflict: a retry loads only
- * the refs, which is less work than the writer has between two of its commits. */
+ * A busy writer makes those assertions fail, so a plan outlives a conflict: while only kept
+ * branches have moved, a retry needs just the refs. Removing a snapshot twice does no harm. */
 #include "write/expire.h"
 
+#include "base/assert.h"
 #include "base/os.h"
+#include "base/trace.h"
 #include "write/expire_files.h"
-#include "write/request.h"
+#include "write/metadata_commit.h"
 
 enum {
-    FIRST_BACKOFF_MS = 2,
-    CONFLICT_BACKOFF_MS = 50,
-    OUTAGE_BACKOFF_MS = 2000
+    FIRST_WAIT_MS = 2,
+    LONGEST_CONFLICT_WAIT_MS = 50,
+    LONGEST_OUTAGE_WAIT_MS = 2000,
 };
 
 typedef struct {
     arena *scope;
     upkeep on;
     const expire_options *options;
-    expire_report *report;
-    deadline due;
     resolved_table base; /* what `plan` was made from */
     expiry_plan plan;
-    bool one_per_update; /* for catalogs that take only one id in a remove-snapshots */
-    bool may_have_landed;
+    bool one_per_update;         /* for catalogs that take only one id in a remove-snapshots */
     const table_metadata *after; /* once the plan is known to have been carried out */
 } expiry;
 
-static status make_plan(expiry *run, error *err) {
+static status make_plan(expiry *run, const resolved_table *table, error *err) {
     SCRATCH(work);
     journal_entries unsettled = {0};
     TRY(journal_list(&work, run->on.client->state_dir, &unsettled, err));
-    TRY_IN(expiry_plan_make(run->scope, run->base.metadata, &run->options->retention, &unsettled,
-                            os->wall_ms(), &run->plan, err),
-           err, "%s", run->base.name);
+    expiry_plan plan;
+    TRY(expiry_plan_make(run->scope, table->metadata, &run->options->retention, &unsettled,
+                         os->wall_ms(), &plan, err));
+    run->base = *table;
+    run->plan = plan;
+    TRACE("commit", "expire on %s: %zu snapshots and %zu refs have expired", table->ref.id.name,
+          plan.snapshots_dropped, plan.refs_dropped);
     return OK;
 }
 
-static void require_ref(commit_request *request, const char *name, json *snapshot_id) {
-    request_require(request, "assert-ref-snapshot-id");
-    request_set_text(request, "ref", name);
-    request_set(request, "snapshot-id", snapshot_id);
+static bool is_empty(const expiry_plan *plan) {
+    return plan->snapshots_dropped == 0 && plan->refs_dropped == 0;
 }
 
-static status make_request(arena *scope, const expiry *run, const table_metadata *now,
-                           const char **body, error *err) {
-    const table_metadata *base = run->plan.table;
-    commit_request request = request_make(scope);
-    request_require(&request, "assert-table-uuid");
-    request_set_text(&request, "uuid", base->uuid);
-    if (!metadata_ref(now, MAIN_BRANCH))
-        require_ref(&request, MAIN_BRANCH, json_new(scope, JSON_NULL));
-    for (size_t i = 0; i < now->ref_count; i++)
-        require_ref(&request, now->refs[i].name, json_new_int(scope, now->refs[i].snapshot_id));
+static bool needs_new_plan(void *context, const table_metadata *now) {
+    const expiry *run = context;
+    return now != run->plan.table && !expiry_plan_holds(&run->plan, now);
+}
 
+static status build(void *context, const resolved_table *table, commit_request *request,
+                    error *err) {
+    expiry *run = context;
+    const table_metadata *now = table->metadata;
+    if (pairs_get(&now->properties, "gc.enabled") &&
+        !pairs_bool(&now->properties, "gc.enabled", false))
+        return FAIL(err, ERR_DENIED, "the table property gc.enabled was turned off meanwhile");
+    if (needs_new_plan(run, now))
+        TRY(make_plan(run, table, err));
+    if (!metadata_ref(now, MAIN_BRANCH))
+        request_require_ref(request, MAIN_BRANCH, ABSENT);
+    for (size_t i = 0; i < now->ref_count; i++)
+        request_require_ref(request, now->refs[i].name, now->refs[i].snapshot_id);
+
+    const table_metadata *base = run->plan.table;
     for (size_t i = 0; i < base->ref_count; i++) {
         if (!run->plan.drop_ref[i])
             continue;
-        request_update(&request, "remove-snapshot-ref");
-        request_set_text(&request, "ref-name", base->refs[i].name);
+        request_update(request, "remove-snapshot-ref");
+        request_set_text(request, "ref-name", base->refs[i].name);
     }
     json *ids = NULL;
     for (size_t i = 0; i < base->snapshot_count; i++) {
         if (!run->plan.drop_snapshot[i])
             continue;
         if (!ids || run->one_per_update) {
-            request_update(&request, "remove-snapshots");
-            request_set(&request, "snapshot-ids", ids = json_new(scope, JSON_ARRAY));
+            request_update(request, "remove-snapshots");
+            request_set(request, "snapshot-ids", ids = json_new(request->scope, JSON_ARRAY));
         }
-        TRY_ALLOC(json_push(ids, json_new_int(scope, base->snapshots[i].id)), err);
+        TRY_ALLOC(json_push(ids, json_new_int(request->scope, base->snapshots[i].id)), err);
     }
-    return request_finish(&request, &run->base.ref.id, body, err);
+    return OK;
 }
 
-static bool carried_out(const expiry_plan *plan, const table_metadata *now) {
+static bool is_applied(void *context, const table_metadata *now) {
+    const expiry_plan *plan = &((const expiry *)context)->plan;
     const table_metadata *base = plan->table;
-    bool done = text_equal(now->uuid, base->uuid);
+    bool done = true;
     for (size_t i = 0; i < base->snapshot_count; i++)
         done = done && !(plan->drop_snapshot[i] && metadata_snapshot(now, base->snapshots[i].id));
     for (size_t i = 0; i < base->ref_count; i++)
@@ -84,94 +95,44 @@ static bool carried_out(const expiry_plan *plan, const table_metadata *now) {
     return done;
 }
 
-static status adopt_reply(arena *scope, expiry *run, slice body, error *err) {
-    table_reply *reply = NEW(scope, table_reply);
-    TRY_ALLOC(reply, err);
-    TRY(table_reply_parse(scope, run->base.catalog, body, run->due, reply, err));
-    if (!carried_out(&run->plan, &reply->metadata))
-        return FAIL(err, ERR_UNSUPPORTED, "the catalog accepted the commit but did not apply it");
-    run->after = &reply->metadata;
-    return OK;
+static bool remove_one_per_update(void *context) {
+    expiry *run = context;
+    if (run->one_per_update || run->plan.snapshots_dropped <= 1)
+        return false;
+    return run->one_per_update = true;
 }
 
-/* ERR_CONFLICT and ERR_UNAVAILABLE call for another attempt. */
-static status send_plan(expiry *run, const table_metadata *now, error *err) {
-    SCRATCH(work);
-    const char *body = NULL;
-    TRY(make_request(&work, run, now, &body, err));
-    /* Not the run's deadline: a last attempt cut short would turn a clean failure into doubt. */
-    deadline due = deadline_in(client_timeout_ms(run->on.client, run->base.catalog));
-    catalog_request request = {.method = "POST",
-                               .route = ROUTE_TABLE,
-                               .id = &run->base.ref.id,
-                               .body = slice_of(body),
-                               .due = due};
-    http_response response = {0};
-    run->report->attempts++;
-    status result = catalog_send(&work, run->base.catalog, &request, &response, err);
-    if (result != OK) {
-        run->may_have_landed |= response.sent;
-        return response.sent ? ERR_UNAVAILABLE : result;
-    }
-    if (response.code / 100 == 2) {
-        run->may_have_landed = true;
-        result = adopt_reply(&work, run, response.body, err);
-        if (result == OK)
-            arena_adopt(run->scope, &work);
-        return result == OK || result == ERR_UNSUPPORTED ? result : ERR_UNAVAILABLE;
-    }
-    run->may_have_landed |= response.code / 100 != 4;
-    result = catalog_explain(run->base.catalog, &response, err);
-    if (response.code == 400 && !run->one_per_update && run->plan.snapshots_dropped > 1) {
-        run->one_per_update = true;
-        return ERR_CONFLICT;
-    }
-    return result;
-}
+static const metadata_operation expire_operation = {.name = "expire",
+                                                    .build = build,
+                                                    .is_applied = is_applied,
+                                                    .needs_history = needs_new_plan,
+                                                    .rephrase = remove_one_per_update};
 
-static bool is_empty(const expiry_plan *plan) {
-    return plan->snapshots_dropped == 0 && plan->refs_dropped == 0;
-}
-
-static status attempt_again(expiry *run, bool must_look, error *err) {
-    SCRATCH(work);
-    resolved_table now;
-    if (!must_look) {
-        TRY(upkeep_reload(&work, &run->on, false, &now, err));
-        if (expiry_plan_holds(&run->plan, now.metadata))
-            return send_plan(run, now.metadata, err);
-    }
-    TRY(upkeep_reload(&work, &run->on, true, &now, err));
-    arena_adopt(run->scope, &work);
-    if (carried_out(&run->plan, now.metadata)) {
-        run->after = now.metadata;
-        return OK;
-    }
-    if (!expiry_plan_holds(&run->plan, now.metadata)) {
-        run->base = now;
-        TRY(make_plan(run, err));
-    }
-    return is_empty(&run->plan) ? OK : send_plan(run, now.metadata, err);
-}
-
-static status commit_plan(expiry *run, error *err) {
-    status result = send_plan(run, run->base.metadata, err);
-    for (int retry = 0; result == ERR_CONFLICT || result == ERR_UNAVAILABLE; retry++) {
-        bool outage = result == ERR_UNAVAILABLE;
-        int64_t cap_ms = outage ? OUTAGE_BACKOFF_MS : CONFLICT_BACKOFF_MS;
-        if (!sleep_before(run->due, backoff_ms(retry, FIRST_BACKOFF_MS, cap_ms))) {
-            error_advise(err, "gave up after %zu attempts (see expire.timeout-ms)",
-                         run->report->attempts);
-            break;
-        }
-        result = attempt_again(run, outage, err);
-    }
+static status commit_plan(expiry *run, deadline due, expire_report *report, error *err) {
+    const resolved_table *table = &run->on.table;
+    metadata_commit commit = {
+        .operation = &expire_operation,
+        .context = run,
+        .table = table,
+        .run = {.client = run->on.client,
+                .catalog = table->catalog,
+                .table = table->ref,
+                .due = due,
+                .machine.policy = {.min_wait_ms = FIRST_WAIT_MS,
+                                   .max_wait_ms = LONGEST_OUTAGE_WAIT_MS,
+                                   .max_conflict_wait_ms = LONGEST_CONFLICT_WAIT_MS,
+                                   .most_rebuilds = INT64_MAX}}};
+    status result = metadata_commit_run(run->scope, &commit, err);
+    report->attempts = commit.run.sends;
+    run->after = commit.after;
     if (result == OK)
         return OK;
-    if (!text_starts_with(err->message, run->base.name))
-        error_prefix(err, "%s", run->base.name);
-    if (!run->may_have_landed || result == ERR_UNSUPPORTED)
-        return err->code = result;
+    if (!commit.run.error_names_table)
+        error_prefix(err, "%s", table->name);
+    if (deadline_left_ms(due) == 0)
+        error_advise(err, "see expire.timeout-ms");
+    if (commit.run.machine.state != COMMIT_UNKNOWN)
+        return result;
     error_advise(err, "the snapshots may have been removed, and no file was; run expire again");
     return err->code = ERR_UNKNOWN;
 }
@@ -180,14 +141,14 @@ status expire_table(client *from, const table_ref *table, const expire_options *
                     expire_report *report, error *err) {
     SCRATCH(scope);
     *report = (expire_report){0};
-    expiry run = {.scope = &scope, .options = options, .report = report};
+    expiry run = {.scope = &scope, .options = options};
     TRY(upkeep_open(&scope, from, table, "expire", &run.on, err));
-    run.base = run.on.table;
-    run.due = deadline_in(pairs_int(catalog_settings(run.base.catalog), "expire.timeout-ms",
-                                    EXPIRE_DEFAULT_TIMEOUT_MS));
-    TRY(make_plan(&run, err));
+    deadline due = deadline_in(pairs_int(catalog_settings(run.on.table.catalog),
+                                         "expire.timeout-ms", EXPIRE_DEFAULT_TIMEOUT_MS));
+    TRY_IN(make_plan(&run, &run.on.table, err), err, "%s", run.on.table.name);
     if (!options->dry_run && !is_empty(&run.plan))
-        TRY(commit_plan(&run, err));
+        TRY(commit_plan(&run, due, report, err));
+    ASSERT(run.after || options->dry_run || is_empty(&run.plan));
 
     report->snapshots_expired = run.plan.snapshots_dropped;
     report->snapshots_kept = run.after

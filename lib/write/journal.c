@@ -3,6 +3,7 @@
  * folder, and the state changes by a write of one byte. */
 #include "write/journal.h"
 
+#include "base/assert.h"
 #include "base/digest.h"
 #include "base/file.h"
 
@@ -143,7 +144,7 @@ static status lock_slot(arena *holder, const char *path, journal_slot *out, erro
 static status try_slot(arena *holder, const char *path, journal_slot *out, error *err) {
     slice header;
     slot_state state = SLOT_IDLE;
-    /* Look before locking, or recovery could take our glance for a running writer. */
+    /* Read before locking: recovery takes a locked slot for that of a running writer. */
     status seen = read_header(holder, path, &header, &state, err);
     if (seen == ERR_NOT_FOUND)
         TRY(file_make_parents(path, err));
@@ -206,6 +207,7 @@ status journal_set(const journal_slot *slot, slot_state state, error *err) {
 }
 
 status journal_supersede(const journal_slot *old, const journal_slot *next, error *err) {
+    ASSERT(!text_equal(old->path, next->path));
     TRY(sync_slot(next, err));
     TRY(journal_set(old, SLOT_IDLE, err));
     return sync_slot(old, err);

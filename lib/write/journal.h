@@ -26,7 +26,8 @@ typedef struct {
     int64_t parent_id;   /* or ABSENT */
     int64_t asserted_id; /* the branch's head, or ABSENT if the branch is new */
     int64_t sequence_number;
-    /* A property that the commit sets to a value of its own, or NULL. */
+    /* A table property that the commit sets to a value that no other commit gives it, or NULL. It
+     * shows the outcome after the snapshot has expired. */
     const char *witness_key;
     const char *witness_before; /* "" if it was not set */
     const char *witness_after;

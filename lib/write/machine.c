@@ -9,8 +9,8 @@
  * 2. SETTLING reaches those only on evidence from the table; RESENDING and UNKNOWN never do.
  * 3. A request is resent only after a look, and unchanged, so at most one copy can land.
  * 4. A refusal of the first send is checked by a look, since a proxy may have repeated the request
- *    and passed on the second reply: a 409, or a 404 if the table was renamed in between. So it is
- *    believed only once the table shows that the commit has not landed.
+ *    and passed on the second reply: a 409, a 429, or a 404 if the table was renamed in between. So
+ *    it is believed only once the table shows that the commit has not landed.
  * 5. Every loop waits with full jitter, and ends with the time.
  * 6. Discarding starts by withdrawing the request from the journal. If that fails, the failure is
  *    no longer proven, and the run ends in UNKNOWN. */
@@ -36,6 +36,7 @@ static const unsigned transitions[COMMIT_STATE_COUNT][COMMIT_EVENT_COUNT] = {
             [EVENT_ACCEPTED] = ONE(COMMIT_LANDED),
             [EVENT_CONFLICT] = ONE(COMMIT_RECHECKING),
             [EVENT_REJECTED] = ONE(COMMIT_RECHECKING),
+            [EVENT_THROTTLED] = ONE(COMMIT_RECHECKING),
             [EVENT_REFUSED] = ONE(COMMIT_RECHECKING),
             [EVENT_NOT_SENT] = AGAIN,
             [EVENT_NO_ANSWER] = ONE(COMMIT_SETTLING),
@@ -65,6 +66,7 @@ static const unsigned transitions[COMMIT_STATE_COUNT][COMMIT_EVENT_COUNT] = {
             [EVENT_ACCEPTED] = ONE(COMMIT_LANDED),
             [EVENT_CONFLICT] = ONE(COMMIT_SETTLING),
             [EVENT_REJECTED] = ONE(COMMIT_SETTLING),
+            [EVENT_THROTTLED] = ONE(COMMIT_SETTLING),
             [EVENT_REFUSED] = ONE(COMMIT_SETTLING),
             [EVENT_NOT_SENT] = ONE(COMMIT_SETTLING),
             [EVENT_NO_ANSWER] = ONE(COMMIT_SETTLING),
@@ -72,6 +74,35 @@ static const unsigned transitions[COMMIT_STATE_COUNT][COMMIT_EVENT_COUNT] = {
     [COMMIT_UNNEEDED] = {[EVENT_NOT_WITHDRAWN] = ONE(COMMIT_UNKNOWN)},
     [COMMIT_FAILED] = {[EVENT_NOT_WITHDRAWN] = ONE(COMMIT_UNKNOWN)},
 };
+
+const char *commit_state_name(commit_state state) {
+    static const char *const names[COMMIT_STATE_COUNT] = {
+        "preparing",  "sending", "checking the refusal", "settling", "sending again", "landed",
+        "not needed", "failed",  "outcome unknown"};
+    return names[state];
+}
+
+const char *commit_event_name(commit_event event) {
+    static const char *const names[COMMIT_EVENT_COUNT] = {
+        [EVENT_READY] = "ready",
+        [EVENT_NOTHING_TO_DO] = "nothing to do",
+        [EVENT_PASSING_FAULT] = "a fault that may pass",
+        [EVENT_LASTING_FAULT] = "a lasting fault",
+        [EVENT_ACCEPTED] = "accepted",
+        [EVENT_CONFLICT] = "a conflict",
+        [EVENT_REJECTED] = "rejected",
+        [EVENT_THROTTLED] = "throttled",
+        [EVENT_REFUSED] = "refused",
+        [EVENT_NOT_SENT] = "not sent",
+        [EVENT_NO_ANSWER] = "no clear answer",
+        [EVENT_SAW_LANDED] = "the table holds it",
+        [EVENT_SAW_LOST] = "the table has moved on without it",
+        [EVENT_SAW_OUTNUMBERED] = "another branch took its sequence number",
+        [EVENT_SAW_OPEN] = "it has not landed, and still could",
+        [EVENT_SAW_GAP] = "the table no longer tells",
+        [EVENT_NOT_WITHDRAWN] = "the journal cannot be changed"};
+    return names[event];
+}
 
 bool commit_transition_declared(commit_state from, commit_event event, commit_state to) {
     return (transitions[from][event] & ONE(to)) != 0;
@@ -120,8 +151,8 @@ static commit_state after_rechecking(const commit_machine *machine, commit_input
         input.event == EVENT_SAW_GAP)
         return COMMIT_UNKNOWN;
     bool overtaken = machine->refusal == EVENT_REJECTED && input.event != EVENT_SAW_OPEN;
-    return machine->refusal == EVENT_CONFLICT || overtaken ? rebuild_or_fail(machine, input)
-                                                           : COMMIT_FAILED;
+    bool passing = machine->refusal == EVENT_CONFLICT || machine->refusal == EVENT_THROTTLED;
+    return passing || overtaken ? rebuild_or_fail(machine, input) : COMMIT_FAILED;
 }
 
 static commit_state after_settling(const commit_machine *machine, commit_input input) {
@@ -170,13 +201,30 @@ static commit_state next_state(commit_machine *machine, commit_input input) {
 }
 
 static int64_t jitter_ms(const retry_policy *policy, int64_t round, commit_input input) {
-    int64_t cap =
-        policy->max_wait_ms < input.time_left_ms ? policy->max_wait_ms : input.time_left_ms;
+    int64_t most = input.event == EVENT_CONFLICT && policy->max_conflict_wait_ms > 0
+                       ? policy->max_conflict_wait_ms
+                       : policy->max_wait_ms;
+    int64_t cap = most < input.time_left_ms ? most : input.time_left_ms;
     int64_t ceiling = policy->min_wait_ms > 0 ? policy->min_wait_ms : 1;
     for (; round > 0 && ceiling < cap; round--)
         ceiling *= 2;
     ceiling = ceiling < cap ? ceiling : cap;
     return (int64_t)(input.entropy % ((uint64_t)ceiling + 1));
+}
+
+static int64_t delay_ms(commit_machine *machine, commit_state from, commit_input input) {
+    const retry_policy *policy = &machine->policy;
+    commit_state to = machine->state;
+    if (to == COMMIT_PREPARING) {
+        int64_t round = machine->rebuilds++;
+        bool looked = from == COMMIT_RECHECKING || from == COMMIT_SETTLING;
+        return looked && policy->rebuilds_from_look ? 0 : jitter_ms(policy, round, input);
+    }
+    if (to == COMMIT_SETTLING || to == from)
+        return jitter_ms(policy, machine->looks++, input);
+    if (to == COMMIT_RECHECKING && policy->rebuilds_from_look)
+        return jitter_ms(policy, machine->rebuilds, input);
+    return 0;
 }
 
 commit_action commit_step(commit_machine *machine, commit_input input) {
@@ -188,12 +236,8 @@ commit_action commit_step(commit_machine *machine, commit_input input) {
         return (commit_action){0};
     }
     machine->state = to;
-    machine->catalog_refused = from == COMMIT_RECHECKING && to == COMMIT_FAILED;
-    commit_action action = {.discard = to == COMMIT_PREPARING || to == COMMIT_UNNEEDED ||
-                                       to == COMMIT_FAILED};
-    if (to == COMMIT_PREPARING)
-        action.delay_ms = jitter_ms(&machine->policy, machine->rebuilds++, input);
-    else if (to == COMMIT_SETTLING || to == from)
-        action.delay_ms = jitter_ms(&machine->policy, machine->looks++, input);
-    return action;
+    machine->catalog_refused =
+        from == COMMIT_RECHECKING && to == COMMIT_FAILED && machine->refusal != EVENT_THROTTLED;
+    bool discard = to == COMMIT_PREPARING || to == COMMIT_UNNEEDED || to == COMMIT_FAILED;
+    return (commit_action){discard, delay_ms(machine, from, input)};
 }

@@ -1,5 +1,6 @@
-/* The commit protocol as a pure step function: an event goes in, an action comes out. The state
- * names the work that the driver does next, and that work yields the next event. */
+/* The state machine that every commit goes through. It does no I/O: an event goes in, and an action
+ * comes out. Each state names the work that protocol.c does next, and that work yields the next
+ * event. To "look" is to load the table and see what it proves about the request. */
 #ifndef ICEFENCE_WRITE_MACHINE_H
 #define ICEFENCE_WRITE_MACHINE_H
 
@@ -31,8 +32,9 @@ typedef enum {
     EVENT_ACCEPTED,
     EVENT_CONFLICT,  /* 409 */
     EVENT_REJECTED,  /* 400, which older catalogs also give for a stale sequence number */
+    EVENT_THROTTLED, /* 429 */
     EVENT_REFUSED,   /* another 4xx */
-    EVENT_NOT_SENT,  /* no connection, or 429 */
+    EVENT_NOT_SENT,  /* no connection */
     EVENT_NO_ANSWER, /* 5xx, a timeout, a reset, or a reply that makes no sense */
     /* From looking. */
     EVENT_SAW_LANDED,
@@ -49,6 +51,8 @@ typedef struct {
     int64_t min_wait_ms;
     int64_t max_wait_ms;
     int64_t most_rebuilds;
+    bool rebuilds_from_look; /* a rebuild loads nothing itself, so the wait comes before the look */
+    int64_t max_conflict_wait_ms; /* if so, a lower ceiling for that wait after a 409; or 0 */
 } retry_policy;
 
 /* Starts in COMMIT_PREPARING, or in COMMIT_SETTLING for a commit that was sent earlier. */
@@ -78,6 +82,10 @@ commit_action commit_step(commit_machine *machine, commit_input input);
 static inline bool commit_is_over(const commit_machine *machine) {
     return machine->state >= COMMIT_LANDED;
 }
+
+/* For traces. */
+const char *commit_state_name(commit_state state);
+const char *commit_event_name(commit_event event);
 
 /* Whether `event` is declared to lead from one state to the other. */
 bool commit_transition_declared(commit_state from, commit_event event, commit_state to);

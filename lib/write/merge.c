@@ -22,9 +22,10 @@ typedef struct {
 typedef struct {
     arena *scope;
     const commit_base *base;
+    const manifest_list *kept;
     int64_t target_bytes;
     VECTOR(candidate) chosen;
-    bool *replaced; /* per row of the parent */
+    bool *replaced; /* per row of `kept` */
     manifest_rows *rows;
     new_files *files;
 } merge;
@@ -58,7 +59,7 @@ static int by_layout(const void *left, const void *right) {
 }
 
 static status choose(merge *job, int64_t min_count, error *err) {
-    const manifest_list *list = &job->base->manifests;
+    const manifest_list *list = job->kept;
     for (size_t i = 0; i < list->count; i++) {
         const manifest_file *row = &list->files[i];
         if (row->content != MANIFEST_DATA || row->key_metadata.data || row->length < 0 ||
@@ -119,21 +120,14 @@ static status write_bin(merge *job, const candidate *bin, size_t count, error *e
         }
     }
     if (entries.count > 0) {
-        new_file file;
-        manifest_file row;
         status written = base_new_manifest(job->scope, job->base, columns, spec, entries.items,
-                                           entries.count, &file, &row, err);
+                                           entries.count, job->files, job->rows, err);
         if (written == ERR_UNSUPPORTED)
             return OK; /* a spec that we cannot write stays in the manifests that it has */
         TRY(written);
-        new_file *file_slot = VECTOR_PUSH(job->scope, job->files);
-        manifest_file *row_slot = VECTOR_PUSH(job->scope, job->rows);
-        TRY_ALLOC(file_slot && row_slot, err);
-        *file_slot = file;
-        *row_slot = row;
     }
     for (size_t i = 0; i < count; i++)
-        job->replaced[bin[i].row - job->base->manifests.files] = true;
+        job->replaced[bin[i].row - job->kept->files] = true;
     return OK;
 }
 
@@ -152,17 +146,18 @@ static status write_bins(merge *job, error *err) {
     return OK;
 }
 
-status merge_carry_over(arena *scope, const commit_base *base, manifest_rows *rows,
-                        new_files *files, error *err) {
+status merge_carry_over(arena *scope, const commit_base *base, const manifest_list *kept,
+                        manifest_rows *rows, new_files *files, error *err) {
     const pairs *properties = &base->metadata->properties;
     int64_t target =
         pairs_int(properties, "commit.manifest.target-size-bytes", DEFAULT_TARGET_BYTES);
     merge job = {.scope = scope,
                  .base = base,
+                 .kept = kept,
                  .target_bytes = target < 0                   ? 0
                                  : target < MOST_TARGET_BYTES ? target
                                                               : MOST_TARGET_BYTES,
-                 .replaced = NEW_ARRAY(scope, bool, base->manifests.count + 1),
+                 .replaced = NEW_ARRAY(scope, bool, kept->count + 1),
                  .rows = rows,
                  .files = files};
     TRY_ALLOC(job.replaced, err);
@@ -172,12 +167,12 @@ status merge_carry_over(arena *scope, const commit_base *base, manifest_rows *ro
                    err));
     if (job.chosen.count > 0)
         TRY_IN(write_bins(&job, err), err, "cannot merge manifests");
-    for (size_t i = 0; i < base->manifests.count; i++) {
+    for (size_t i = 0; i < kept->count; i++) {
         if (job.replaced[i])
             continue;
         manifest_file *row = VECTOR_PUSH(scope, rows);
         TRY_ALLOC(row, err);
-        *row = base->manifests.files[i];
+        *row = kept->files[i];
     }
     return OK;
 }

@@ -2,8 +2,9 @@
  * complete, and no name is written with two contents or used again after its deletion. */
 #include "write/outputs.h"
 
+#include "base/assert.h"
 #include "base/parallel.h"
-#include "write/intake.h"
+#include "base/trace.h"
 
 #include <pthread.h>
 
@@ -25,6 +26,23 @@ typedef struct {
     size_t done;
 } transfer;
 
+/* No folder is barred, since a local user named these files, not a catalog, and they are only read.
+ */
+storage upload_disk(void) {
+    static location root = {STORE_FILE, "file:///", "", "/"};
+    return (storage){.allowed = {&root, 1, 1}};
+}
+
+status upload_read(arena *scope, const stored_file *source, slice *contents, error *err) {
+    storage disk = upload_disk();
+    stored_file now;
+    TRY(storage_read(scope, &disk, &source->where, UPLOAD_MOST_BYTES, contents, err));
+    TRY(storage_stat(&disk, &source->where, &now, err));
+    if ((int64_t)contents->size != source->size || now.modified_ms != source->modified_ms)
+        return FAIL(err, ERR_INVALID, "%s changed after it was handed over", source->where.uri);
+    return OK;
+}
+
 static bool enlist(arena *scope, transfer *job, output *file) {
     output **slot = VECTOR_PUSH(scope, &job->files);
     if (slot)
@@ -36,6 +54,7 @@ static status delete_one(void *context, size_t index, arena *scope, error *err) 
     (void)scope;
     transfer *job = context;
     output *file = job->files.items[index];
+    TRACE("commit", "deleting %s, which no attempt needs", file->where.uri);
     file->deleted = storage_delete(job->store, &file->where, err) == OK;
     return OK;
 }
@@ -69,7 +88,7 @@ static status write_one(void *context, size_t index, arena *scope, error *err) {
     SCRATCH(work);
     slice contents = file->pending->contents;
     if (file->pending->copy_of)
-        TRY(intake_read_source(&work, file->pending->copy_of, &contents, err));
+        TRY(upload_read(&work, file->pending->copy_of, &contents, err));
     TRY(storage_create(job->store, &file->where, contents, err));
     file->complete = true;
     if (job->progress->report) {
@@ -103,6 +122,7 @@ status outputs_write(commit_outputs *outputs, const storage *store, const new_fi
     for (size_t i = 0; i < files->count; i++) {
         output *file = NULL;
         TRY(track(outputs, &files->items[i].where, &file, err));
+        ASSERT(!file->deleted);
         if (file->complete)
             continue;
         file->pending = &files->items[i];

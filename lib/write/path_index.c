@@ -153,8 +153,8 @@ static void save(const path_index *index, const coverage *cover, size_t file_siz
         (void)store_records(index, buf_contents(&out), replace, &ignored);
 }
 
-status manifest_find_files(const manifest_source *source, const manifest_file *row, map *files,
-                           error *err) {
+static status manifest_find_files(const manifest_source *source, const manifest_file *row,
+                                  map *files, error *err) {
     SCRATCH(scope);
     manifest loaded;
     TRY(manifest_load(&scope, source, row, MANIFEST_NO_STATS, &loaded, err));

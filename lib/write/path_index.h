@@ -1,4 +1,6 @@
-/* Finds out whether files are live in a snapshot, reading each manifest once per host. */
+/* Finds out whether a file is already live in a branch, so that it is not registered twice. Reading
+ * every manifest for each commit would be slow, so each host keeps hashes of their paths on disk.
+ */
 #ifndef ICEFENCE_WRITE_PATH_INDEX_H
 #define ICEFENCE_WRITE_PATH_INDEX_H
 
@@ -17,10 +19,6 @@ status path_index_open(arena *scope, const char *state_dir, const manifest_sourc
 /* The keys of `files` are normalised URIs. Sets the value of each one that is live in `list` to
  * something other than NULL. */
 status path_index_find(const path_index *index, const manifest_list *list, map *files, error *err);
-
-/* The same for one manifest, by reading it. */
-status manifest_find_files(const manifest_source *source, const manifest_file *row, map *files,
-                           error *err);
 
 /* Spares a later search the reading of a manifest that we are writing. Failure is harmless. */
 void path_index_note(const path_index *index, const manifest_file *row,

@@ -1,4 +1,5 @@
-/* File name patterns: * and ? within one name, and once a whole level of ** for any folders. */
+/* Expands a file pattern with *, ? or **. It lists the folder above the first wildcard, and matches
+ * the names one level at a time. */
 #ifndef ICEFENCE_WRITE_PATTERN_H
 #define ICEFENCE_WRITE_PATTERN_H
 

@@ -1,12 +1,11 @@
-/* Enforces the second half of W2 (Files first): a request goes out only after its files are
- * complete and the journal says, durably, that it may have been sent. */
 #include "write/protocol.h"
 
+#include "base/assert.h"
 #include "base/os.h"
 #include "base/random.h"
+#include "base/trace.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 enum {
     DEFAULT_TOTAL_TIMEOUT_MS = 60 * 1000,
@@ -33,7 +32,15 @@ commit_event commit_fault(status failure) {
     return passing ? EVENT_PASSING_FAULT : EVENT_LASTING_FAULT;
 }
 
-commit_event commit_reply_event(status sent, const http_response *response) {
+status commit_load(arena *scope, commit_run *run, resolve_options options, resolved_table *out,
+                   error *err) {
+    options.allow_missing_ref = true;
+    status result = resolve_table(scope, run->client, &run->table, &options, out, err);
+    run->error_names_table = result != OK;
+    return result;
+}
+
+static commit_event commit_reply_event(status sent, const http_response *response) {
     if (sent != OK)
         return response->sent ? EVENT_NO_ANSWER : EVENT_NOT_SENT;
     switch (response->code) {
@@ -44,7 +51,7 @@ commit_event commit_reply_event(status sent, const http_response *response) {
     case 409:
         return EVENT_CONFLICT;
     case 429:
-        return EVENT_NOT_SENT;
+        return EVENT_THROTTLED;
     case 408: /* a gateway's timeout, like 499, says nothing of the server behind it */
     case 499:
         return EVENT_NO_ANSWER;
@@ -54,169 +61,115 @@ commit_event commit_reply_event(status sent, const http_response *response) {
 }
 
 deadline commit_request_due(const commit_run *run) {
-    return deadline_in(client_timeout_ms(run->client, run->catalog));
+    return deadline_in(run->request_timeout_ms ? run->request_timeout_ms
+                                               : client_timeout_ms(run->client, run->catalog));
 }
 
 /* A key may be reused only for as long as the catalog promises to remember it. */
 static status idempotency_key(arena *scope, const commit_run *run, const char **key, error *err) {
-    const catalog_offer *offer = NULL;
-    TRY(catalog_get_offer(scope, run->catalog, commit_request_due(run), &offer, err));
-    int64_t lifetime_ms = offer->idempotency_lifetime_ms;
-    bool valid = lifetime_ms > 0 && os->wall_ms() - run->attempt->began_ms < lifetime_ms;
-    *key = valid ? run->attempt->idempotency_key : NULL;
+    const catalog_config *offered = NULL;
+    TRY(catalog_get_config(scope, run->catalog, commit_request_due(run), &offered, err));
+    int64_t lifetime_ms = offered->idempotency_lifetime_ms;
+    bool valid = lifetime_ms > 0 && os->wall_ms() - run->began_ms < lifetime_ms;
+    *key = valid ? run->idempotency_key : NULL;
     return OK;
 }
 
-static bool names_snapshot(slice body, int64_t id) {
-    char digits[24];
-    size_t size = (size_t)snprintf(digits, sizeof digits, "%" PRId64, id);
-    return body.size > 0 && memmem(body.data, body.size, digits, size) != NULL;
-}
-
 static commit_event send_request(commit_run *run, error *err) {
+    ASSERT(run->request);
     SCRATCH(scope);
     catalog_request request = {.method = "POST",
                                .route = ROUTE_TABLE,
                                .id = &run->table.id,
-                               .body = slice_of(run->attempt->request)};
+                               .body = slice_of(run->request)};
     if (idempotency_key(&scope, run, &request.idempotency_key, err) != OK)
         return EVENT_NOT_SENT;
     request.due = commit_request_due(run);
     http_response response = {0};
+    run->sends++;
     status sent = catalog_send(&scope, run->catalog, &request, &response, err);
     commit_event event = commit_reply_event(sent, &response);
-    if (event == EVENT_ACCEPTED && !names_snapshot(response.body, run->attempt->snapshot_id)) {
-        error_set(err, ERR_MALFORMED, "the reply of catalog '%s' does not hold the snapshot",
-                  catalog_name(run->catalog));
-        return EVENT_NO_ANSWER;
-    }
-    if (sent == OK && event != EVENT_ACCEPTED)
+    if (event == EVENT_ACCEPTED)
+        event = run->steps->read_reply(run, response.body, err);
+    else if (sent == OK)
         catalog_explain(run->catalog, &response, err);
+    run->unanswered |= event == EVENT_NO_ANSWER;
     return event;
 }
 
-static status check_present(const storage *store, const text_list *files, error *err) {
-    for (size_t i = 0; i < files->count; i++) {
-        SCRATCH(scope);
-        location file;
-        stored_file info;
-        TRY(storage_locate(&scope, store, files->items[i], &file, err));
-        TRY(storage_stat(store, &file, &info, err));
-    }
-    return OK;
-}
-
-/* Someone may have tidied up after the dead writer, and its request must not land without files. */
-static status check_resendable(const commit_run *run, const resolved_table *table, error *err) {
-    storage store = table->store;
-    store.due = deadline_in(DEFAULT_TOTAL_TIMEOUT_MS);
-    TRY_IN(check_present(&store, &run->attempt->written, err), err, "it cannot be sent again");
-    TRY_IN(check_present(&store, &run->attempt->registered, err), err, "it cannot be sent again");
-    return OK;
-}
-
-static status look_with(const commit_run *run, bool all_snapshots, commit_event *seen, error *err) {
-    SCRATCH(scope);
-    resolved_table table;
-    resolve_options options = {.all_snapshots = all_snapshots, .allow_missing_ref = true};
-    TRY(resolve_table(&scope, run->client, &run->table, &options, &table, err));
-    *seen = evidence_in_metadata(table.metadata, run->attempt);
-    if (!all_snapshots && *seen != EVENT_SAW_LANDED &&
-        evidence_number_may_be_shared(table.metadata, run->attempt))
-        *seen = EVENT_SAW_GAP;
-    if (*seen == EVENT_SAW_GAP && !all_snapshots)
-        return OK;
-    TRY(evidence_in_table(run->client, &table, run->attempt, seen, err));
-    bool may_resend = *seen == EVENT_SAW_OPEN || *seen == EVENT_SAW_OUTNUMBERED;
-    return may_resend && !run->prepare ? check_resendable(run, &table, err) : OK;
-}
-
-static commit_event look(const commit_run *run, error *err) {
+static commit_event look(commit_run *run, error *err) {
     commit_event seen = EVENT_SAW_GAP;
     error trouble;
     /* The short reply mostly holds a proof, so it is tried first. */
-    status result = look_with(run, run->all_snapshots, &seen, &trouble);
+    status result = run->steps->look(run, run->all_snapshots, &seen, &trouble);
     if (result == OK && seen == EVENT_SAW_GAP && !run->all_snapshots)
-        result = look_with(run, true, &seen, &trouble);
-    if (result != OK)
+        result = run->steps->look(run, true, &seen, &trouble);
+    if (result != OK) {
         *err = trouble;
-    else if (seen == EVENT_SAW_GAP)
+        /* A replica that lags is refused as an older state, and may catch up. */
+        return result == ERR_FENCED ? EVENT_PASSING_FAULT : commit_fault(result);
+    }
+    if (seen == EVENT_SAW_GAP)
         error_set(err, ERR_UNKNOWN, "the table was replaced, or that part of its history expired");
-    /* A replica that lags is refused as an older state, and may catch up. */
-    return result == OK ? seen : result == ERR_FENCED ? EVENT_PASSING_FAULT : commit_fault(result);
-}
-
-static commit_event prepare(commit_run *run, error *err) {
-    commit_event event = run->prepare(run, err);
-    run->recovery_may_send |= event == EVENT_READY;
-    if (event == EVENT_READY && journal_set(&run->slot, SLOT_SENT, err) != OK)
-        return EVENT_LASTING_FAULT;
-    return event;
+    else
+        *err = run->answer; /* not the fault of an earlier look */
+    run->error_names_table = false;
+    return seen;
 }
 
 static commit_event work(commit_run *run, error *err) {
+    run->error_names_table = false;
     switch (run->machine.state) {
     case COMMIT_PREPARING:
-        return prepare(run, err);
+        return run->steps->prepare(run, err);
     case COMMIT_SENDING:
-    case COMMIT_RESENDING:
-        return send_request(run, err);
+    case COMMIT_RESENDING: {
+        commit_event event = send_request(run, err);
+        run->answer = *err;
+        return event;
+    }
     default:
         return look(run, err);
     }
 }
 
-static void discard(commit_run *run, error *cause) {
-    error ignored, trouble;
-    if (!run->attempt)
-        return;
-    /* So that recovery neither resends it nor forgets what could not be deleted. */
-    if (journal_set(&run->slot, SLOT_WRITING, &trouble) == OK)
-        run->recovery_may_send = false;
-    else if (run->recovery_may_send) {
-        commit_step(&run->machine, (commit_input){.event = EVENT_NOT_WITHDRAWN});
-        *cause = trouble;
-        return;
-    }
-    if (run->discard(run) && commit_is_over(&run->machine))
-        (void)journal_set(&run->slot, SLOT_IDLE, &ignored);
-}
-
-static status conclude(const commit_run *run, const error *cause, error *err) {
-    const commit_machine *machine = &run->machine;
-    if (machine->state == COMMIT_LANDED)
-        (void)journal_set(&run->slot, SLOT_IDLE, err); /* else recovery finds that it landed */
-    if (machine->state == COMMIT_LANDED || machine->state == COMMIT_UNNEEDED)
-        return OK;
-    if (machine->state == COMMIT_UNKNOWN)
-        return FAIL(err, ERR_UNKNOWN, "it is not known whether snapshot %" PRId64 " has landed: %s",
-                    run->attempt ? run->attempt->snapshot_id : ABSENT, cause->message);
-    *err = *cause;
-    if (machine->rebuilds > 0 && commit_fault(cause->code) == EVENT_PASSING_FAULT)
-        error_advise(err, "gave up after %" PRId64 " attempts", machine->rebuilds + 1);
-    return err->code;
+static commit_action step(commit_run *run, commit_event event, const error *cause) {
+    commit_state from = run->machine.state;
+    commit_action action =
+        commit_step(&run->machine, (commit_input){event, deadline_left_ms(run->due), random_u64()});
+    ASSERT(commit_transition_declared(from, event, run->machine.state));
+    bool fault = event == EVENT_PASSING_FAULT || event == EVENT_LASTING_FAULT;
+    TRACE("commit", "%s on %s, %s: %s%s%s -> %s after %" PRId64 " ms", run->name,
+          run->table.id.name, commit_state_name(from), commit_event_name(event), fault ? ": " : "",
+          fault ? cause->message : "", commit_state_name(run->machine.state), action.delay_ms);
+    return action;
 }
 
 status commit_run_to_end(commit_run *run, error *err) {
-    error cause = {ERR_UNAVAILABLE, "the request may still be on its way"};
-    error answer = cause;
-    while (!commit_is_over(&run->machine)) {
-        bool sending =
-            run->machine.state == COMMIT_SENDING || run->machine.state == COMMIT_RESENDING;
-        commit_input input = {.event = work(run, &cause)};
-        if (sending)
-            answer = cause;
-        else if (input.event >= EVENT_SAW_LOST && input.event <= EVENT_SAW_OPEN)
-            cause = answer; /* not the fault of an earlier look */
-        if (input.event != EVENT_READY)
+    const commit_machine *machine = &run->machine;
+    if (run->answer.code == OK)
+        error_set(&run->answer, ERR_UNAVAILABLE, "the request may still be on its way");
+    error cause = run->answer;
+    while (!commit_is_over(machine)) {
+        commit_event event = work(run, &cause);
+        if (event != EVENT_READY)
             arena_free(&run->turn);
-        input.time_left_ms = deadline_left_ms(run->due);
-        input.entropy = random_u64();
-        commit_action action = commit_step(&run->machine, input);
-        if (action.discard)
-            discard(run, &cause);
+        commit_action action = step(run, event, &cause);
+        error trouble;
+        if (action.discard && run->steps->discard && run->steps->discard(run, &trouble) != OK) {
+            cause = trouble;
+            run->error_names_table = false;
+            action = step(run, EVENT_NOT_WITHDRAWN, &cause);
+        }
         if (action.delay_ms > 0)
             os->sleep_us(action.delay_ms * 1000);
     }
-    return conclude(run, &cause, err);
+    if (machine->state == COMMIT_LANDED || machine->state == COMMIT_UNNEEDED)
+        return OK;
+    ASSERT(cause.code != OK);
+    *err = cause;
+    if (machine->state == COMMIT_FAILED && machine->rebuilds > 0 &&
+        commit_fault(cause.code) == EVENT_PASSING_FAULT)
+        error_advise(err, "gave up after %" PRId64 " attempts", machine->rebuilds + 1);
+    return err->code;
 }

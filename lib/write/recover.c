@@ -1,9 +1,10 @@
 #include "write/recover.h"
 
-#include "write/protocol.h"
+#include "write/attempt.h"
 
 enum {
-    DELETION_MS_PER_FILE = 100
+    DELETION_MS_PER_FILE = 100,
+    PRESENCE_TIMEOUT_MS = 60 * 1000,
 };
 
 const char *recovery_outcome_name(recovery_outcome outcome) {
@@ -12,12 +13,19 @@ const char *recovery_outcome_name(recovery_outcome outcome) {
     return names[outcome];
 }
 
-static status delete_written(const commit_run *run, error *err) {
+typedef struct {
+    commit_run run;
+    journaled_attempt attempt;
+    error undeleted; /* why files remain, if its code is set */
+} recovery_run;
+
+static status delete_written(const recovery_run *self, error *err) {
     SCRATCH(scope);
+    const commit_run *run = &self->run;
     resolved_table table;
     TRY(resolve_table(&scope, run->client, &run->table,
                       &(resolve_options){.allow_missing_ref = true}, &table, err));
-    const text_list *files = &run->attempt->written;
+    const text_list *files = &self->attempt.record->written;
     table.store.due = deadline_in(client_timeout_ms(run->client, run->catalog) +
                                   (int64_t)files->count * DELETION_MS_PER_FILE);
     for (size_t i = 0; i < files->count; i++) {
@@ -28,44 +36,78 @@ static status delete_written(const commit_run *run, error *err) {
     return OK;
 }
 
-/* The context is where a failure goes. */
-static bool discard(commit_run *run) {
-    error trouble;
-    if (delete_written(run, &trouble) == OK)
-        return true;
-    *(error *)run->context = trouble;
-    return false;
+static status check_present(const storage *store, const text_list *files, error *err) {
+    for (size_t i = 0; i < files->count; i++) {
+        SCRATCH(scope);
+        location file;
+        stored_file info;
+        TRY(storage_locate(&scope, store, files->items[i], &file, err));
+        TRY_IN(storage_stat(store, &file, &info, err), err, "it cannot be sent again");
+    }
+    return OK;
 }
 
-static status settle(commit_run *run, slot_state state, recovery_outcome *outcome, error *err) {
-    *outcome = RECOVERED_REMOVED;
-    if (state == SLOT_WRITING) {
-        TRY(delete_written(run, err));
-        return journal_set(&run->slot, SLOT_IDLE, err);
-    }
-    error trouble = {0};
-    run->context = &trouble;
+static commit_event read_reply(commit_run *run, slice body, error *err) {
+    const recovery_run *self = run->context;
+    return attempt_read_reply(&self->attempt, run, body, err);
+}
+
+static status look(commit_run *run, bool all_snapshots, commit_event *seen, error *err) {
+    const recovery_run *self = run->context;
+    SCRATCH(scope);
+    resolved_table table;
+    TRY(attempt_look(&scope, &self->attempt, run, all_snapshots, &table, seen, err));
+    if (*seen != EVENT_SAW_OPEN && *seen != EVENT_SAW_OUTNUMBERED)
+        return OK;
+    /* Someone may have tidied up after the dead writer, and its request must not land without its
+     * files. */
+    table.store.due = deadline_in(PRESENCE_TIMEOUT_MS);
+    TRY(check_present(&table.store, &self->attempt.record->written, err));
+    return check_present(&table.store, &self->attempt.record->registered, err);
+}
+
+static status discard(commit_run *run, error *err) {
+    recovery_run *self = run->context;
+    TRY(attempt_withdraw(&self->attempt, err));
+    error trouble;
+    if (delete_written(self, &trouble) == OK)
+        attempt_forget(&self->attempt);
+    else
+        self->undeleted = trouble;
+    return OK;
+}
+
+static const commit_steps steps = {.read_reply = read_reply, .look = look, .discard = discard};
+
+static status settle(recovery_run *self, recovery_outcome *outcome, error *err) {
+    commit_run *run = &self->run;
+    attempt_attach(&self->attempt, run);
     run->machine.state = COMMIT_SETTLING;
     run->due = deadline_in(commit_retry_settings(run->catalog, NULL, &run->machine.policy));
     run->machine.policy.most_rebuilds = 0;
-    status result = commit_run_to_end(run, err);
-    run->context = NULL;
+    status result = attempt_run_to_end(&self->attempt, run, err);
     if (run->machine.state == COMMIT_LANDED)
         *outcome = RECOVERED_COMMITTED;
     if (run->machine.state != COMMIT_FAILED)
         return result;
-    *err = trouble;
-    return trouble.code;
+    *err = self->undeleted;
+    return err->code;
 }
 
 static status recover_slot(arena *holder, client *from, const journal_entry *entry,
                            const journal_slot *slot, recovery_outcome *outcome, error *err) {
-    commit_run run = {
-        .client = from, .slot = *slot, .attempt = &entry->attempt, .discard = discard};
-    TRY(table_ref_parse(holder, slice_of(entry->attempt.table), &run.table, err));
-    run.table.ref = entry->attempt.branch;
-    TRY(client_catalog(from, run.table.catalog, &run.catalog, err));
-    return settle(&run, entry->state, outcome, err);
+    recovery_run self = {
+        .run = {.name = "recovery", .steps = &steps, .context = &self, .client = from},
+        .attempt = {&entry->attempt, *slot, entry->state == SLOT_SENT}};
+    commit_run *run = &self.run;
+    TRY(table_ref_parse(holder, slice_of(entry->attempt.table), &run->table, err));
+    run->table.ref = entry->attempt.branch;
+    TRY(client_catalog(from, run->table.catalog, &run->catalog, err));
+    *outcome = RECOVERED_REMOVED;
+    if (entry->state == SLOT_SENT)
+        return settle(&self, outcome, err);
+    TRY(delete_written(&self, err));
+    return journal_set(slot, SLOT_IDLE, err);
 }
 
 static status note(arena *scope, const commit_attempt *attempt, recovery_outcome outcome,

@@ -1,4 +1,6 @@
-/* Settles the commits that writers on this host left behind. */
+/* Settles the commits that writers on this host left in the journal when they died or gave up. One
+ * that was never sent has its files deleted. Any other goes through the commit machine from
+ * COMMIT_SETTLING: it is found in the table, sent again, or proven lost. It is never rebuilt. */
 #ifndef ICEFENCE_WRITE_RECOVER_H
 #define ICEFENCE_WRITE_RECOVER_H
 

@@ -32,6 +32,30 @@ void request_set_int(commit_request *request, const char *key, int64_t number) {
     request_set(request, key, json_new_int(request->scope, number));
 }
 
+void request_require_table(commit_request *request, const table_metadata *table) {
+    request_require(request, "assert-table-uuid");
+    request_set_text(request, "uuid", table->uuid);
+}
+
+void request_require_ref(commit_request *request, const char *name, int64_t snapshot_id) {
+    request_require(request, "assert-ref-snapshot-id");
+    request_set_text(request, "ref", name);
+    request_set(request, "snapshot-id",
+                snapshot_id == ABSENT ? json_new(request->scope, JSON_NULL)
+                                      : json_new_int(request->scope, snapshot_id));
+}
+
+bool request_is_outdated(const commit_request *request, const table_metadata *table) {
+    JSON_EACH (requirement, request->requirements) {
+        const char *name = json_text(json_get(requirement, "ref"));
+        const json *required = json_get(requirement, "snapshot-id");
+        const snapshot_ref *ref = name ? metadata_ref(table, name) : NULL;
+        if ((ref ? ref->snapshot_id : ABSENT) != (required ? required->integer : ABSENT))
+            return true;
+    }
+    return false;
+}
+
 json *request_text_array(arena *scope, const char *const *items, size_t count) {
     json *array = json_new(scope, JSON_ARRAY);
     for (size_t i = 0; array && i < count; i++)

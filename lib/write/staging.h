@@ -1,4 +1,5 @@
-/* The folders that belong to a table: where its files go, and where SQL users may stage files. */
+/* The folders that belong to a table: where its data and metadata files go, and its staging
+ * prefixes, under which SQL users write the files that they then register. */
 #ifndef ICEFENCE_WRITE_STAGING_H
 #define ICEFENCE_WRITE_STAGING_H
 
@@ -16,8 +17,9 @@ status staging_of(arena *scope, const client *from, const table_ref *table, tabl
 
 bool staging_holds(const table_staging *staging, const location *file);
 
-/* A prefix belongs to a name, which may pass to another table. So a table records each owned prefix
- * that it has files in, as the value of a property that starts with this, and gc heeds that. */
+/* The config gives a prefix to a table's name, and after a rename that name may mean another table.
+ * So a table records each owned prefix that it has files in, as the value of a property that starts
+ * with this, and gc on another table keeps those files. */
 #define STAGING_PROPERTY_PREFIX "icefence.staging."
 
 /* Adds to `properties` the records that `table` lacks for `files`. */

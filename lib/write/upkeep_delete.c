@@ -1,11 +1,11 @@
 /* The one place where upkeep deletes. A file goes only if it is in the table's own folders, and a
  * load made after the search for commits in flight shows that nothing reaches it. Data files go
- * under a sweep notice (see sweep.h). After any error, nothing more is deleted. */
+ * under a deletion notice (see deletion_notice.h). After any error, nothing more is deleted. */
 #include "write/upkeep.h"
 
 #include "base/parallel.h"
+#include "write/deletion_notice.h"
 #include "write/journal.h"
-#include "write/sweep.h"
 
 enum {
     METADATA_TIMEOUT_MS = 60 * 60 * 1000
@@ -37,7 +37,7 @@ static status delete_one(void *context, size_t index, arena *scope, error *err) 
 }
 
 static status delete_unreached(const upkeep *on, reachable_files *live, const map *in_flight,
-                               const sweep *notice, deletion_list *files, error *err) {
+                               const deletion_notice *notice, deletion_list *files, error *err) {
     SCRATCH(work);
     resolved_table now;
     map names_in_use = {0};
@@ -63,8 +63,8 @@ static status delete_unreached(const upkeep *on, reachable_files *live, const ma
 }
 
 static status delete_under_notice(const upkeep *on, const resolved_table *table,
-                                  reachable_files *live, const sweep *notice, deletion_list *files,
-                                  error *err) {
+                                  reachable_files *live, const deletion_notice *notice,
+                                  deletion_list *files, error *err) {
     SCRATCH(work);
     map known = {0}, in_flight = {0};
     const map *manifests = &live->files[FILE_MANIFEST];
@@ -73,7 +73,7 @@ static status delete_under_notice(const upkeep *on, const resolved_table *table,
     for (size_t i = 0; i < files->count; i++)
         if (files->items[i].role == FILE_MANIFEST)
             TRY_ALLOC(map_insert(&work, &known, slice_of(files->items[i].file.where.uri)), err);
-    TRY(sweep_files_in_flight(&work, on->client, table, &known, &in_flight, err));
+    TRY(notice_files_in_flight(&work, on->client, table, &known, &in_flight, err));
     return delete_unreached(on, live, &in_flight, notice, files, err);
 }
 
@@ -92,15 +92,15 @@ status upkeep_delete(const upkeep *on, reachable_files *live, deletion_list *fil
         return FAIL(err, ERR_INVALID, "data files cannot be deleted without reading manifests");
 
     resolved_table table;
-    sweep notice;
+    deletion_notice notice;
     TRY(upkeep_reload(&work, on, false, &table, err));
-    TRY(sweep_begin(&work, &table, newest_data_ms, &notice, err));
+    TRY(notice_post(&work, on->client, &table, newest_data_ms, &notice, err));
     table.store.due = notice.due;
     status result = delete_under_notice(on, &table, live, &notice, files, err);
     /* An unanswered deletion may still take effect, so the notice is left to run out. */
     if (result != OK && table.reply->table_folder.store != STORE_FILE)
         return result;
     error later;
-    status ended = sweep_end(&table, &notice, result == OK ? err : &later);
+    status ended = notice_withdraw(&table, &notice, result == OK ? err : &later);
     return result == OK ? ended : result;
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 from pathlib import Path
+from typing import Any
 
 from harness import install
 from harness.process import Closing
@@ -19,6 +20,8 @@ class _CommitInfo(ctypes.Structure):
         ("snapshot_id", ctypes.c_int64),
         ("added_files", ctypes.c_int64),
         ("added_records", ctypes.c_int64),
+        ("rolled_back", ctypes.c_int32),
+        ("warning", ctypes.c_char_p),
     )
 
 
@@ -39,7 +42,7 @@ class Library(Closing):
 
     def commit(
         self, table: str, files: list[str], batch_id: str | None = None, flags: int = 0
-    ) -> dict[str, int]:
+    ) -> dict[str, Any]:
         names = (ctypes.c_char_p * len(files))(*(file.encode() for file in files))
         info = ctypes.POINTER(_CommitInfo)()
         batch = None if batch_id is None else batch_id.encode()
@@ -47,7 +50,7 @@ class Library(Closing):
         self._call("icefence_commit", self._handle, *arguments, ctypes.byref(info))
         result = {field[0]: getattr(info.contents, field[0]) for field in _CommitInfo._fields_}
         self._library.icefence_free(info)
-        return result
+        return result | {"warning": result["warning"].decode()}
 
     def recover(self) -> None:
         self._call("icefence_recover", self._handle, None)

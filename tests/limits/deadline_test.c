@@ -2,13 +2,15 @@
 #include "ops/doctor.h"
 #include "ops/follow_job.h"
 #include "peers.h"
+#include "write/deletion_notice.h"
 #include "write/gc.h"
-#include "write/sweep.h"
+
+static client *looking;
 
 static status look_up(peer_script script, resolved_table *table) {
     table_ref ref = orders_ref();
-    return resolve_table(&test_scope, peers_start(script, ""), &ref, &(resolve_options){0}, table,
-                         &test_error);
+    looking = peers_start(script, "");
+    return resolve_table(&test_scope, looking, &ref, &(resolve_options){0}, table, &test_error);
 }
 
 static status lookup(int64_t ms) {
@@ -114,8 +116,10 @@ static status other_metadata(int64_t ms) {
 
 static status notice(int64_t ms) {
     resolved_table table;
-    ASSERT_OK(look_up((peer_script){.slow = "set-properties", .slow_ms = ms}, &table));
-    return sweep_begin(&test_scope, &table, 0, &(sweep){0}, &test_error);
+    ASSERT_OK(look_up(
+        (peer_script){.answer = peers_set_properties, .slow = "set-properties", .slow_ms = ms},
+        &table));
+    return notice_post(&test_scope, looking, &table, 0, &(deletion_notice){0}, &test_error);
 }
 
 Test(quick, gc_deadlines) {
@@ -136,16 +140,16 @@ static const char *keep_notice(const http_request *request, int *code) {
                                 json_get(json_first(json_get(body, "updates")), "updates"),
                                 &announced, &test_error));
     }
-    return NULL;
+    return peers_set_properties(request, code);
 }
 
 Test(quick, notice_life) {
     resolved_table table;
-    sweep begun;
+    deletion_notice begun;
     storage disk = {0};
     location_list files = {0};
     ASSERT_OK(look_up((peer_script){.answer = keep_notice}, &table));
-    ASSERT_OK(sweep_begin(&test_scope, &table, INT64_MAX, &begun, &test_error));
+    ASSERT_OK(notice_post(&test_scope, looking, &table, INT64_MAX, &begun, &test_error));
     cr_assert_eq(deadline_left_ms(begun.due), 10 * MINUTE);
 
     ASSERT_OK(location_parse_list(&test_scope, test_folder(), &disk.allowed, &test_error));
@@ -154,7 +158,7 @@ Test(quick, notice_life) {
     ASSERT_OK(storage_create(&disk, &files.items[0], slice_of("x"), &test_error));
     table_metadata now = {.properties = announced};
     peers_wait(15 * MINUTE - 1);
-    ASSERT_FAILS(sweep_check(table.metadata, &now, &disk, &files, &test_error), ERR_CONFLICT, "");
+    ASSERT_FAILS(notice_check(table.metadata, &now, &disk, &files, &test_error), ERR_CONFLICT, "");
     peers_wait(1);
-    ASSERT_OK(sweep_check(table.metadata, &now, &disk, &files, &test_error));
+    ASSERT_OK(notice_check(table.metadata, &now, &disk, &files, &test_error));
 }

@@ -7,7 +7,7 @@ static int conflicts_left;
 
 static const char *removals(const http_request *request, int *code) {
     if (!request->body.size || !strstr(request->body.data, "remove-snapshots"))
-        return NULL;
+        return peers_set_properties(request, code);
     if (conflicts_left-- > 0)
         *code = 409;
     else

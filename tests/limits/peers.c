@@ -66,6 +66,19 @@ const char *orders_reply(size_t version, const char *list) {
     return text.data;
 }
 
+const char *peers_set_properties(const http_request *request, int *code) {
+    if (!text_equal(request->method, "POST"))
+        return NULL;
+    json *body = NULL, *reply = test_json(orders_reply(1, "list.avro"));
+    ASSERT_OK(json_parse(&test_scope, request->body, &body, &test_error));
+    json_set(json_get(reply, "metadata"), "properties",
+             json_clone(&test_scope, json_get(json_first(json_get(body, "updates")), "updates")));
+    buf text = buf_make(&test_scope, MIB);
+    json_write(&text, reply);
+    *code = 200;
+    return text.data;
+}
+
 static slice usual_reply(const http_request *request) {
     slice list;
     const char *url = request->url;

@@ -40,6 +40,9 @@ client *peers_start(peer_script script, const char *more);
 
 table_ref orders_ref(void);
 
+/* A script's `answer` to a commit that starts with set-properties: the table with those. */
+const char *peers_set_properties(const http_request *request, int *code);
+
 /* The reply to a load of shop.orders at this version, whose snapshot has this manifest list. */
 const char *orders_reply(size_t version, const char *list);
 

@@ -2,7 +2,7 @@
 #include "base/os.h"
 #include "history.h"
 #include "udf/function.h"
-#include "write/commit.h"
+#include "write/ingest.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@ extern const sql_function fn_register[];
 static int first_code;
 static size_t manifests_read, largest_put;
 
-/* A reply to a commit only has to name the snapshot, as the request does. */
+/* A reply to a commit only has to have a table's uuid and name the snapshot. */
 static const char *commits(const http_request *request, int *code) {
     manifests_read += strstr(request->url, "manifest-1.avro") != NULL;
     if (text_equal(request->method, "PUT") && request->body.size > largest_put)
@@ -24,7 +24,8 @@ static const char *commits(const http_request *request, int *code) {
         return NULL;
     *code = first_code;
     first_code = 200;
-    return *code == 200 ? request->body.data : "{\"error\":{\"message\":\"not now\"}}";
+    return *code == 200 ? TEXT("{\"table-uuid\":\"u\",\"request\":%s}", request->body.data)
+                        : "{\"error\":{\"message\":\"not now\"}}";
 }
 
 static client *writer(int code, const char *slow, int64_t ms, const char *settings) {

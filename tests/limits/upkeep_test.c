@@ -1,10 +1,10 @@
 /* Limits on `gc` and on merging manifests. */
 #include "base/file.h"
 #include "peers.h"
+#include "write/deletion_notice.h"
 #include "write/gc_record.h"
 #include "write/merge.h"
 #include "write/neighbours.h"
-#include "write/sweep.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -23,14 +23,14 @@ static upkeep opened(const char *(*answer)(const http_request *, int *), size_t 
 
 static const char *conflict_until_the_last(const http_request *request, int *code) {
     if (!text_equal(request->method, "POST") || ++served == wanted)
-        return NULL;
+        return peers_set_properties(request, code);
     *code = 409;
     return "{\"error\":{\"message\":\"busy\",\"type\":\"CommitFailedException\",\"code\":409}}";
 }
 
 static status notice_tries(size_t count) {
     upkeep on = opened(conflict_until_the_last, count);
-    return sweep_begin(&test_scope, &on.table, 0, &(sweep){0}, &test_error);
+    return notice_post(&test_scope, on.client, &on.table, 0, &(deletion_notice){0}, &test_error);
 }
 
 /* Each state of the table but the last has lost its manifest list. */
@@ -144,10 +144,13 @@ static size_t left_unmerged(size_t count, size_t length) {
     data.path = "/t/f";
     data.format = "PARQUET";
     manifest_entry entry = manifest_entry_added(&data);
-    new_file file;
-    manifest_file row, *listed = NEW_ARRAY(&test_scope, manifest_file, count);
+    new_files files = {0};
+    manifest_rows made = {0};
+    manifest_file *listed = NEW_ARRAY(&test_scope, manifest_file, count);
     ASSERT_OK(base_new_manifest(&test_scope, &base, table->current_schema, table->default_spec,
-                                &entry, 1, &file, &row, &test_error));
+                                &entry, 1, &files, &made, &test_error));
+    new_file file = files.items[0];
+    manifest_file row = made.items[0];
     ASSERT_OK(storage_create(&store, &file.where, file.contents, &test_error));
     row.length = (int64_t)length;
     row.added_snapshot_id = row.sequence_number = row.min_sequence_number = 1;
@@ -157,7 +160,7 @@ static size_t left_unmerged(size_t count, size_t length) {
 
     manifest_rows rows = {0};
     new_files written = {0};
-    ASSERT_OK(merge_carry_over(&test_scope, &base, &rows, &written, &test_error));
+    ASSERT_OK(merge_carry_over(&test_scope, &base, &base.manifests, &rows, &written, &test_error));
     return rows.count - written.count;
 }
 

@@ -6,7 +6,7 @@
 #include "disk.h"
 #include "network.h"
 #include "read/resolve.h"
-#include "write/commit.h"
+#include "write/ingest.h"
 
 #define TABLE_NAME "shop.orders"
 #define TABLE_PATH "/namespaces/shop/tables/orders"

@@ -33,7 +33,7 @@ static bool start(instance *self, catalog_store *store) {
     server_settings settings = server_defaults();
     settings.store = store;
     settings.cache_bytes = MIB;
-    settings.files.s3.endpoint = STORE_URL;
+    settings.files.services[STORE_S3].endpoint = STORE_URL;
     MUST(location_parse(&self->scope, warehouse_uri(), &settings.warehouse, &sim_error));
     MUST(location_parse_list(&self->scope, warehouse_uri(), &settings.files.allowed, &sim_error));
     error ignored;

@@ -127,7 +127,9 @@ def test_a_refusal_of_a_repeated_request_is_not_a_lost_race(target, host, proxy)
     host.run("register", target.name, target.stage([1]), "--own")
     proxy.on(*COMMIT, Reply(200, b"<html>Welcome</html>"))
     host.run("register", target.name, target.stage([2]))
-    target.check([1, 2])
+    proxy.on(*COMMIT, lambda request, _: Reply(200, request.body))
+    host.run("register", target.name, target.stage([3]))
+    target.check([1, 2, 3])
 
 
 def test_a_conflict_that_cannot_be_checked_is_not_believed(target, host, proxy):
@@ -252,6 +254,18 @@ def test_owned_files_stay_if_another_branch_has_them(target, host, proxy):
     proxy.on(*COMMIT, Reply.error(403))
     assert "are kept" in host.refusal("register", target.name, file, "--own")
     assert target.ids("side") == [1]
+
+
+def test_owned_files_stay_if_their_table_was_replaced(catalog, target, host, proxy):
+    def replace():
+        catalog.client.rename_table(target.name, f"{target.name}_old")
+        tables.create_orders(catalog, target.name, location=f"{target.folder}_new")
+
+    host.run("register", f"{target.name}@side", file := target.stage([1]))
+    proxy.on(*COMMIT, Reply.error(403))
+    proxy.on(*LOAD, faults.before(replace), skip=2)
+    assert "taken its name" in host.refusal("register", target.name, file, "--own")
+    assert target.exists(file)
 
 
 @pytest.mark.parametrize("twin", ["running", "killed"])

@@ -25,7 +25,7 @@ static knowledge learn(knowledge known, commit_state state, commit_event event) 
     if (state == COMMIT_SENDING)
         return (knowledge){.in_doubt = event == EVENT_NO_ANSWER,
                            .unchecked = event == EVENT_CONFLICT || event == EVENT_REJECTED ||
-                                        event == EVENT_REFUSED};
+                                        event == EVENT_THROTTLED || event == EVENT_REFUSED};
     if (state == COMMIT_RECHECKING && event >= EVENT_SAW_LOST)
         known.unchecked = event == EVENT_SAW_GAP;
     if (state == COMMIT_RESENDING)
@@ -91,12 +91,24 @@ static int64_t wait_after_conflict(commit_machine *machine, uint64_t entropy) {
 }
 
 Test(machine, conflicts_wait_anywhere_up_to_a_doubling_ceiling) {
-    commit_machine machine = {.policy = {10, 100, INT64_MAX}};
+    commit_machine machine = {
+        .policy = {.min_wait_ms = 10, .max_wait_ms = 100, .most_rebuilds = INT64_MAX}};
     const int64_t ceilings[] = {10, 20, 40, 80, 100, 100};
     for (size_t round = 0; round < COUNT_OF(ceilings); round++) {
         commit_machine copy = machine;
         cr_assert_eq(wait_after_conflict(&copy, (uint64_t)ceilings[round] + 1), 0);
         cr_assert_eq(wait_after_conflict(&machine, (uint64_t)ceilings[round]), ceilings[round]);
+    }
+}
+
+Test(machine, a_rebuild_from_the_look_waits_before_it_and_not_after) {
+    commit_machine machine = {.policy = {10, 100, INT64_MAX, true, 15}};
+    const int64_t ceilings[] = {10, 15, 15};
+    for (size_t round = 0; round < COUNT_OF(ceilings); round++) {
+        commit_step(&machine, (commit_input){EVENT_READY, 1000, 0});
+        commit_input conflict = {EVENT_CONFLICT, 1000, 2 * (uint64_t)ceilings[round] + 1};
+        cr_assert_eq(commit_step(&machine, conflict).delay_ms, ceilings[round]);
+        cr_assert_eq(commit_step(&machine, (commit_input){EVENT_SAW_OPEN, 1000, 7}).delay_ms, 0);
     }
 }
 

@@ -29,6 +29,7 @@ static void begin(history *log, int min_count) {
 static void append_one(history *log, bool deletes) {
     data_file file = data_file_make();
     file.path = text_format(&test_scope, "/t/%d", (int)log->commits++);
+    file.content = deletes ? CONTENT_POSITION_DELETES : CONTENT_DATA;
     file.format = "PARQUET";
     file.record_count = file.size = 10;
     manifest_entry entry = manifest_entry_added(&file);
@@ -36,10 +37,9 @@ static void append_one(history *log, bool deletes) {
     new_files files = {0};
     const table_metadata *table = log->base.metadata;
     ASSERT_OK(base_new_manifest(&test_scope, &log->base, table->current_schema, table->default_spec,
-                                &entry, 1, VECTOR_PUSH(&test_scope, &files),
-                                VECTOR_PUSH(&test_scope, &rows), &test_error));
-    rows.items[0].content = deletes ? MANIFEST_DELETES : MANIFEST_DATA;
-    ASSERT_OK(merge_carry_over(&test_scope, &log->base, &rows, &files, &test_error));
+                                &entry, 1, &files, &rows, &test_error));
+    ASSERT_OK(merge_carry_over(&test_scope, &log->base, &log->base.manifests, &rows, &files,
+                               &test_error));
     for (size_t i = 0; i < files.count; i++) {
         ASSERT_OK(storage_create(&log->store, &files.items[i].where, files.items[i].contents,
                                  &test_error));

@@ -1,4 +1,4 @@
-#include "write/intake.h"
+#include "write/batch_files.h"
 
 #include "base/file.h"
 #include "base/parallel.h"
@@ -6,23 +6,15 @@
 
 #include <stdlib.h>
 
-static const size_t largest_upload = 2048 * MIB;
-
 typedef struct {
-    intakes *all;
+    batch_group *all;
     const table_reply *table;
     const storage *store;
-    status (*step)(const void *job, intake *item, arena *scope, error *err);
-    VECTOR(intake *) items;
-} intake_job;
+    status (*step)(const void *job, batch_files *item, arena *scope, error *err);
+    VECTOR(batch_files *) items;
+} group_job;
 
-/* What is uploaded was named by a local user, not by a catalog, and is only read. */
-static storage local_disk(void) {
-    static location root = {STORE_FILE, "file:///", "", "/"};
-    return (storage){.allowed = {&root, 1, 1}};
-}
-
-status intake_refuse(intake *item, const error *cause, error *err) {
+status batch_refuse(batch_files *item, const error *cause, error *err) {
     if (cause->code == ERR_MEMORY || cause->code == ERR_UNAVAILABLE || cause->code == ERR_TIMEOUT) {
         *err = *cause;
         return err->code;
@@ -33,20 +25,20 @@ status intake_refuse(intake *item, const error *cause, error *err) {
 }
 
 static status run_step(void *context, size_t index, arena *scope, error *err) {
-    const intake_job *job = context;
-    intake *item = job->items.items[index];
+    const group_job *job = context;
+    batch_files *item = job->items.items[index];
     error cause;
-    return job->step(job, item, scope, &cause) == OK ? OK : intake_refuse(item, &cause, err);
+    return job->step(job, item, scope, &cause) == OK ? OK : batch_refuse(item, &cause, err);
 }
 
-static status run_job(intake_job *job, bool (*needs)(const intake *item), error *err) {
+static status run_job(group_job *job, bool (*needs)(const batch_files *item), error *err) {
     SCRATCH(work);
     size_t threads = 1; /* local files are not worth more */
     for (size_t i = 0; i < job->all->count; i++) {
-        intake *item = &job->all->items[i];
+        batch_files *item = &job->all->items[i];
         if (item->refused || !needs(item))
             continue;
-        intake **slot = VECTOR_PUSH(&work, &job->items);
+        batch_files **slot = VECTOR_PUSH(&work, &job->items);
         TRY_ALLOC(slot, err);
         *slot = item;
         threads += !item->batch->upload;
@@ -64,18 +56,18 @@ static status check_staged(const table_staging *staging, const location *root, e
     return OK;
 }
 
-static status add_named(const intake_job *job, intake *item, const char *name, arena *scope,
+static status add_named(const group_job *job, batch_files *item, const char *name, arena *scope,
                         error *err) {
     location pattern;
     location root;
     TRY(location_parse(scope, name, &pattern, err));
     TRY(pattern_root(scope, &pattern, &root, err));
     if (job->all->options->for_sql)
-        TRY(check_staged(&job->all->staging, &root, err));
+        TRY(check_staged(job->all->staging, &root, err));
     if (item->batch->upload && pattern.store != STORE_FILE)
         return FAIL(err, ERR_INVALID, "%s is not a local file, so it cannot be uploaded", name);
     if (item->batch->upload) {
-        storage disk = local_disk();
+        storage disk = upload_disk();
         return pattern_expand(scope, &disk, &pattern, &item->files, err);
     }
     if (!location_same_bucket(&pattern, &job->table->table_folder))
@@ -95,31 +87,21 @@ static int by_digest(const void *a, const void *b) {
     return memcmp(a, b, sizeof(digest));
 }
 
-status intake_read_source(arena *scope, const stored_file *source, slice *contents, error *err) {
-    storage disk = local_disk();
-    stored_file now;
-    TRY(storage_read(scope, &disk, &source->where, largest_upload, contents, err));
-    TRY(storage_stat(&disk, &source->where, &now, err));
-    if ((int64_t)contents->size != source->size || now.modified_ms != source->modified_ms)
-        return FAIL(err, ERR_INVALID, "%s changed after it was handed over", source->where.uri);
-    return OK;
-}
-
-static status note_sources(intake *item, arena *scope, error *err) {
-    storage disk = local_disk();
+static status note_sources(batch_files *item, arena *scope, error *err) {
+    storage disk = upload_disk();
     TRY_ALLOC(item->sources = NEW_ARRAY(scope, stored_file, item->files.count + 1), err);
     for (size_t i = 0; i < item->files.count; i++) {
         TRY(storage_stat(&disk, &item->files.items[i], &item->sources[i], err));
-        if ((size_t)item->sources[i].size > largest_upload)
+        if ((size_t)item->sources[i].size > UPLOAD_MOST_BYTES)
             return FAIL(err, ERR_LIMIT,
                         "%s is over the upload limit of %zu bytes; copy it to the store and use "
                         "'icefence register'",
-                        item->files.items[i].uri, largest_upload);
+                        item->files.items[i].uri, UPLOAD_MOST_BYTES);
     }
     return OK;
 }
 
-static status identify(intake *item, error *err) {
+static status identify(batch_files *item, error *err) {
     SCRATCH(scope);
     digest *parts = NEW_ARRAY(&scope, digest, item->files.count + 1);
     TRY_ALLOC(parts, err);
@@ -127,7 +109,7 @@ static status identify(intake *item, error *err) {
         SCRATCH(work);
         slice subject = slice_of(item->files.items[i].uri);
         if (item->batch->upload)
-            TRY(intake_read_source(&work, &item->sources[i], &subject, err));
+            TRY(upload_read(&work, &item->sources[i], &subject, err));
         TRY_ALLOC(sha256(subject, &parts[i]), err);
     }
     qsort(parts, item->files.count, sizeof *parts, by_digest);
@@ -136,7 +118,7 @@ static status identify(intake *item, error *err) {
     return OK;
 }
 
-static status list_files(const void *context, intake *item, arena *scope, error *err) {
+static status list_files(const void *context, batch_files *item, arena *scope, error *err) {
     const batch *given = item->batch;
     item->files = (location_list){0};
     if (given->files.count == 0 && !(given->id.writer && given->id.number == ABSENT))
@@ -160,12 +142,13 @@ static status list_files(const void *context, intake *item, arena *scope, error 
     return OK;
 }
 
-static bool needs_listing(const intake *item) {
+static bool needs_listing(const batch_files *item) {
     return !item->listed;
 }
 
-status intakes_list(intakes *all, const table_reply *table, const storage *store, error *err) {
-    return run_job(&(intake_job){all, table, store, list_files, {0}}, needs_listing, err);
+status batch_group_list(batch_group *all, const table_reply *table, const storage *store,
+                        error *err) {
+    return run_job(&(group_job){all, table, store, list_files, {0}}, needs_listing, err);
 }
 
 static void report_footers(void *context, size_t done, size_t total) {
@@ -173,11 +156,11 @@ static void report_footers(void *context, size_t done, size_t total) {
     progress->report(progress->context, "reading footers", done, total);
 }
 
-static status read_footers(const void *context, intake *item, arena *scope, error *err) {
-    const intake_job *job = context;
+static status read_footers(const void *context, batch_files *item, arena *scope, error *err) {
+    const group_job *job = context;
     commit_progress outer = job->all->options->progress;
     inspect_progress progress = {report_footers, &outer};
-    storage disk = local_disk();
+    storage disk = upload_disk();
     inspected_file *files = NEW_ARRAY(scope, inspected_file, item->files.count + 1);
     TRY_ALLOC(files, err);
     TRY(inspect_files(scope, item->batch->upload ? &disk : job->store, item->files.items,
@@ -189,10 +172,10 @@ static status read_footers(const void *context, intake *item, arena *scope, erro
     return OK;
 }
 
-static bool needs_footers(const intake *item) {
+static bool needs_footers(const batch_files *item) {
     return item->wanted && !item->inspected;
 }
 
-status intakes_inspect(intakes *all, const storage *store, error *err) {
-    return run_job(&(intake_job){all, NULL, store, read_footers, {0}}, needs_footers, err);
+status batch_group_read_footers(batch_group *all, const storage *store, error *err) {
+    return run_job(&(group_job){all, NULL, store, read_footers, {0}}, needs_footers, err);
 }

@@ -1,9 +1,11 @@
-/* Commits batches of data files to a branch, exactly once. docs/ingestion.md has the rules. */
-#ifndef ICEFENCE_WRITE_COMMIT_H
-#define ICEFENCE_WRITE_COMMIT_H
+/* Commits batches of data files to a branch, exactly once. The commands, SQL and the C API all come
+ * through here. docs/ingestion.md has the rules. */
+#ifndef ICEFENCE_WRITE_INGEST_H
+#define ICEFENCE_WRITE_INGEST_H
 
 #include "read/client.h"
 #include "write/batch_id.h"
+#include "write/outputs.h"
 
 enum {
     COMMIT_MOST_BATCHES = 1000
@@ -30,15 +32,11 @@ typedef struct {
     int64_t snapshot_id; /* where it landed; ABSENT if nowhere, or if that is no longer known */
     int64_t file_count;  /* added by this call */
     int64_t row_count;
+    ancestry in_branch; /* of a replay: whether the branch still descends from that snapshot */
     error failure;
-    char warning[ERROR_MESSAGE_SIZE]; /* empty, or how some reader mishandles these files */
+    char warning[ERROR_MESSAGE_SIZE]; /* empty, or what the sender of a batch that did not fail
+                                         should know */
 } batch;
-
-/* Called from any thread, but one call at a time. */
-typedef struct {
-    void (*report)(void *context, const char *stage, size_t done, size_t total);
-    void *context;
-} commit_progress;
 
 /* All zeroes is the default. */
 typedef struct {

@@ -1,21 +1,22 @@
-#include "write/doomed.h"
+#include "write/pending_deletions.h"
 
 #include "base/file.h"
 #include "base/json.h"
 #include "base/random.h"
+#include "base/trace.h"
+#include "write/deletion_notice.h"
 #include "write/journal.h"
-#include "write/sweep.h"
 
 #include <errno.h>
 
 enum {
-    DOOMED_FORMAT_VERSION = 1
+    LIST_FORMAT_VERSION = 1
 };
 
 static status write_list(const char *path, const map *files, error *err) {
     SCRATCH(scope);
     buf text = buf_make(&scope, JOURNAL_MOST_BYTES);
-    buf_format(&text, "{\"version\":%d,\"files\":[", DOOMED_FORMAT_VERSION);
+    buf_format(&text, "{\"version\":%d,\"files\":[", LIST_FORMAT_VERSION);
     for (size_t i = 0; i < files->entries.count; i++) {
         buf_text(&text, i ? "," : "");
         json_write_string(&text, files->entries.items[i].key);
@@ -25,7 +26,8 @@ static status write_list(const char *path, const map *files, error *err) {
     return file_replace(path, buf_contents(&text), err);
 }
 
-status doomed_delete(const char *state_dir, const storage *store, const map *files, error *err) {
+status pending_deletions_send(const char *state_dir, const storage *store, const map *files,
+                              error *err) {
     SCRATCH(scope);
     location_list parsed = {0};
     bool any_remote = false;
@@ -39,8 +41,10 @@ status doomed_delete(const char *state_dir, const storage *store, const map *fil
     TRY_ALLOC(path, err);
     if (any_remote)
         TRY(write_list(path, files, err));
-    for (size_t i = 0; i < parsed.count; i++)
+    for (size_t i = 0; i < parsed.count; i++) {
+        TRACE("commit", "deleting %s, which was handed over and refused", parsed.items[i].uri);
         TRY(storage_delete(store, &parsed.items[i], err));
+    }
     if (any_remote)
         os->remove(path); /* if this fails, the list runs out by itself */
     return OK;
@@ -57,7 +61,7 @@ typedef struct {
 static status read_list(const search *found, const char *name, int64_t modified_ms, error *err) {
     const char *path = text_format(found->scope, "%s/%s", found->folder, name);
     TRY_ALLOC(path, err);
-    if (os->wall_ms() - modified_ms > SWEEP_LEASE_MS) {
+    if (os->wall_ms() - modified_ms > NOTICE_LEASE_MS) {
         os->remove(path);
         return OK;
     }
@@ -80,7 +84,7 @@ static bool visit_list(void *context, const char *name, const file_info *info) {
     return found->result == OK;
 }
 
-status doomed_files(arena *scope, const char *state_dir, map *uris, error *err) {
+status pending_deletions_list(arena *scope, const char *state_dir, map *uris, error *err) {
     const char *folder = text_format(scope, "%s/doomed", state_dir);
     TRY_ALLOC(folder, err);
     search found = {scope, uris, folder, OK, err};
