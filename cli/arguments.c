@@ -1,3 +1,4 @@
+/* The options that every command takes, the check of a command's operands, and its --help. */
 #include "arguments.h"
 
 #include <inttypes.h>
@@ -6,56 +7,16 @@
 static const command_option common_options[] = {
     {"config", "FILE", "default: $ICEFENCE_CONFIG, or /etc/icefence/icefence.ini"},
     {"json", NULL, "print the result as JSON"},
+    {"verbose", NULL, "trace requests, retries and decisions on standard error"},
     {"help", NULL, "show this help"},
     {0}};
 
-static status find_option(const command *chosen, const char *name, const command_option **found,
-                          error *err) {
-    const command_option *lists[] = {chosen->options, common_options};
-    const char *nearest = NULL;
-    size_t nearness = 0;
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (*found = lists[i]; *found && (*found)->name; ++*found) {
-            if (text_equal((*found)->name, name))
-                return OK;
-            if (text_is_nearer(name, (*found)->name, &nearness))
-                nearest = (*found)->name;
-        }
-    }
-    error_set(err, ERR_INVALID, "unknown option --%s", name);
-    if (nearest)
-        error_advise(err, "did you mean --%s?", nearest);
-    return ERR_INVALID;
-}
-
-/* Leaves `*words` at the last word that it used. */
-static status parse_option(const command *chosen, char *const **words, invocation *call,
-                           error *err) {
-    const char *word = text_equal(**words, "-h") ? "--help" : **words;
-    if (word[1] != '-')
-        return FAIL(err, ERR_INVALID, "unknown option %s", word);
-    const char *equals = strchrnul(word, '='), *value = *equals ? equals + 1 : NULL;
-    const char *name = slice_copy(call->scope, (slice){word + 2, (size_t)(equals - word - 2)});
-    const command_option *option = NULL;
-    TRY_ALLOC(name, err);
-    TRY(find_option(chosen, name, &option, err));
-    if (!option->argument && value)
-        return FAIL(err, ERR_INVALID, "--%s takes no value", name);
-    if (option->argument && !value && !(value = *++*words))
-        return FAIL(err, ERR_INVALID, "--%s needs a value: %s", name, option->argument);
-    TRY_ALLOC(pairs_add(call->scope, &call->options, name, value ? value : "true"), err);
-    return OK;
-}
-
 status parse_arguments(const command *chosen, char *const *words, invocation *call, error *err) {
-    for (bool options_ended = false; *words; words++) {
-        if (!options_ended && text_equal(*words, "--"))
-            options_ended = true;
-        else if (!options_ended && (*words)[0] == '-' && (*words)[1])
-            TRY(parse_option(chosen, &words, call, err));
-        else
-            TRY_ALLOC(text_list_add(call->scope, &call->operands, *words), err);
-    }
+    size_t count = 0;
+    while (words[count])
+        count++;
+    TRY(options_parse(call->scope, chosen->options, common_options, count, words, &call->options,
+                      &call->operands, err));
     call->json = pairs_bool(&call->options, "json", false);
     if (pairs_get(&call->options, "help"))
         return OK;

@@ -4,13 +4,8 @@
 #define ICEFENCE_CLI_COMMAND_H
 
 #include "base/json.h"
+#include "base/options.h"
 #include "read/client.h"
-
-typedef struct {
-    const char *name;     /* without the dashes */
-    const char *argument; /* as shown in the help, or NULL for a flag */
-    const char *help;
-} command_option;
 
 typedef struct {
     arena *scope;
@@ -26,10 +21,9 @@ typedef struct {
     const char *operands; /* as in "TABLE FILE..." */
     size_t fewest_operands;
     size_t most_operands;
-    const char *summary; /* one line */
-    const char *details; /* for --help: lines of at most 80 characters, or NULL */
-    const command_option
-        *options; /* ended by {0}, or NULL; --config, --json and --help are common */
+    const char *summary;           /* one line */
+    const char *details;           /* for --help: lines of at most 80 characters, or NULL */
+    const command_option *options; /* or NULL; the common ones are in arguments.c */
     bool without_config;
     /* A failure is printed for it. The exit status is 3 for ERR_UNKNOWN, and otherwise 1. */
     status (*run)(invocation *call, error *err);

@@ -1,5 +1,8 @@
+/* The icefence program. It finds the command that the arguments name, opens the config for it, and
+ * turns its result into one line on standard error and an exit status. */
 #include "api/open.h"
 #include "arguments.h"
+#include "base/trace.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -77,6 +80,8 @@ static status run(const char *name, char **words, invocation *call, error *err) 
         print_command_help(chosen);
         return OK;
     }
+    if (pairs_get(&call->options, "verbose"))
+        trace_to_stderr();
     if (!chosen->without_config)
         TRY(client_open(call->scope, pairs_get(&call->options, "config"), &call->client, err));
     return chosen->run(call, err);

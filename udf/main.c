@@ -1,8 +1,10 @@
 /* The executable_pool worker: one process serves one SQL function, block after block. ClickHouse
  * fails a query on any output to stderr, so only a failure writes there, and then exits. */
 #include "api/open.h"
+#include "base/options.h"
 #include "base/os.h"
 #include "base/parallel.h"
+#include "base/trace.h"
 #include "block.h"
 
 #include <signal.h>
@@ -35,7 +37,8 @@ static status refresh_client(worker *self, error *err) {
         return OK;
     arena_free(&self->client_scope);
     self->config_seen = file_stamp_of(self->config_path);
-    return client_open(&self->client_scope, self->config_path, &self->client, err);
+    TRY(client_open(&self->client_scope, self->config_path, &self->client, err));
+    return trace_to_file(pairs_get(self->client->general, "trace-file"), err);
 }
 
 static status evaluate_row(void *context, size_t index, arena *answers, error *err) {
@@ -62,6 +65,8 @@ static status serve(worker *self, error *err) {
         self->current = &rows;
         self->began_us = os->monotonic_us();
         TRY(refresh_client(self, err));
+        TRACE("worker", "%s: a block of %zu distinct calls", self->function->name,
+              rows.distinct.count);
         TRY(parallel_for(&scope, rows.distinct.count,
                          self->function->in_order ? 1 : PARALLEL_MOST_THREADS, evaluate_row, self,
                          err));
@@ -84,29 +89,33 @@ static const sql_function *find_function(const char *name, FILE *listing) {
 
 int main(int count, char **words) {
     worker self = {0};
-    const char *name = NULL, *path = NULL;
-    int names = 0;
-    for (int i = 1; i < count; i++) {
-        if (text_equal(words[i], "--config") && i + 1 < count)
-            path = words[++i];
-        else
-            name = names++ ? "" : words[i];
-    }
-    if (text_equal(name, "--version"))
+    static const command_option options[] = {
+        {.name = "config", .argument = "FILE"}, {.name = "help"}, {.name = "version"}, {0}};
+    SCRATCH(scope);
+    pairs given = {0};
+    text_list names = {0};
+    error err = {0};
+    bool valid = count > 0 && options_parse(&scope, options, NULL, (size_t)count - 1, words + 1,
+                                            &given, &names, &err) == OK;
+    if (valid && pairs_get(&given, "version"))
         return puts("icefence-udf " ICEFENCE_VERSION) == EOF;
-    if (!(self.function = find_function(name, NULL))) {
-        FILE *out = text_equal(name, "--help") ? stdout : stderr;
+    bool wants_help = valid && pairs_get(&given, "help");
+    if (valid && !wants_help && names.count == 1)
+        self.function = find_function(names.items[0], NULL);
+    if (!self.function) {
+        FILE *out = wants_help ? stdout : stderr;
         fprintf(out, "Usage: icefence-udf FUNCTION [--config FILE]\n\n"
                      "ClickHouse runs this as declared in icefence_function.xml.\n\nFunctions:\n");
         find_function(NULL, out);
         return out == stdout ? 0 : 2;
     }
     signal(SIGPIPE, SIG_IGN);
-    self.config_path = config_path(path);
-    error err = {0};
+    self.config_path = config_path(pairs_get(&given, "config"));
     status result = serve(&self, &err);
-    if (result != OK)
+    if (result != OK) {
+        TRACE("worker", "%s failed: %s", self.function->name, err.message);
         fprintf(stderr, "icefence: %s\n", err.message);
+    }
     arena_free(&self.client_scope);
     return result != OK;
 }

@@ -2,6 +2,7 @@
 
 const config_key read_keys[] = {
     {"icefence", "state-dir", CONFIG_PATH, NULL},
+    {"icefence", "trace-file", CONFIG_PATH, NULL},
     {"icefence", "timeout-ms", CONFIG_NUMBER, NULL},
     {"icefence", "table-cache-size", CONFIG_SIZE, NULL},
     {"icefence", "manifest-cache-size", CONFIG_SIZE, NULL},

@@ -1,4 +1,9 @@
+/* Turns the catalog server's command line into its settings, and refuses combinations that are
+ * unsafe, such as a public address without credentials. */
 #include "server/program/options.h"
+
+#include "base/options.h"
+#include "base/trace.h"
 
 #include <stdlib.h>
 
@@ -24,86 +29,76 @@ const char server_usage[] =
     "  --idle-timeout SECONDS     default 120\n"
     "  --token-lifetime SECONDS   default 3600\n"
     "  --sweep-after SECONDS      when an unfinished commit's file is deleted; default 60\n"
+    "  --verbose                  trace requests to storage on standard error\n"
     "  --help, --version\n";
 
-typedef struct {
-    const char *warehouse;
-    text_list allowed, storage, client_defaults;
-    int64_t cache_mib, sweep_after_s;
-} raw_options;
-
-/* Exactly one of the pointers is set. */
-typedef struct {
-    const char *name;
-    bool *flag;
-    const char **text;
-    text_list *list;
-    int64_t *number;
-} option;
+static const command_option declared[] = {
+    {"listen", "ADDRESS:PORT", NULL},
+    {"warehouse", "LOCATION", NULL},
+    {"db", "FILE|URI", NULL},
+    {"allow-location", "LOCATION", NULL},
+    {"credentials", "FILE", NULL},
+    {"tls-cert", "FILE", NULL},
+    {"tls-key", "FILE", NULL},
+    {"strict", NULL, NULL},
+    {"storage", "KEY=VALUE", NULL},
+    {"client-default", "KEY=VALUE", NULL},
+    {"cache-mib", "N", NULL},
+    {"max-connections", "N", NULL},
+    {"idle-timeout", "SECONDS", NULL},
+    {"token-lifetime", "SECONDS", NULL},
+    {"sweep-after", "SECONDS", NULL},
+    {"verbose", NULL, NULL},
+    {"help", NULL, NULL},
+    {"version", NULL, NULL},
+    {0},
+};
 
 enum {
     LARGEST_NUMBER = 1000000
 };
 
-static status set_option(arena *scope, const option *known, const char *value, error *err) {
-    if (!value || !*value)
-        return FAIL(err, ERR_INVALID, "%s needs a value", known->name);
-    if (known->text)
-        *known->text = value;
-    if (known->list)
-        TRY_ALLOC(text_list_add(scope, known->list, value), err);
-    if (known->number && (!slice_to_int64(slice_of(value), known->number) || *known->number < 1 ||
-                          *known->number > LARGEST_NUMBER))
-        return FAIL(err, ERR_INVALID, "%s takes a number from 1 to %d", known->name,
-                    LARGEST_NUMBER);
+/* `*number` keeps its value if the option was not given. */
+static status read_number(const pairs *given, const char *name, int64_t *number, error *err) {
+    const char *text = pairs_get(given, name);
+    if (text &&
+        (!slice_to_int64(slice_of(text), number) || *number < 1 || *number > LARGEST_NUMBER))
+        return FAIL(err, ERR_INVALID, "--%s takes a number from 1 to %d", name, LARGEST_NUMBER);
     return OK;
 }
 
-static status read_arguments(arena *scope, int argc, char *const *argv, raw_options *raw,
-                             server_options *out, error *err) {
-    const option options[] = {{"--help", .flag = &out->wants_help},
-                              {"-h", .flag = &out->wants_help},
-                              {"--version", .flag = &out->wants_version},
-                              {"--strict", .flag = &out->settings.strict},
-                              {"--listen", .text = &out->listen},
-                              {"--warehouse", .text = &raw->warehouse},
-                              {"--db", .text = &out->db},
-                              {"--credentials", .text = &out->credentials},
-                              {"--tls-cert", .text = &out->tls_cert},
-                              {"--tls-key", .text = &out->tls_key},
-                              {"--allow-location", .list = &raw->allowed},
-                              {"--storage", .list = &raw->storage},
-                              {"--client-default", .list = &raw->client_defaults},
-                              {"--cache-mib", .number = &raw->cache_mib},
-                              {"--max-connections", .number = &out->max_connections},
-                              {"--idle-timeout", .number = &out->idle_timeout_s},
-                              {"--token-lifetime", .number = &out->settings.token_lifetime_s},
-                              {"--sweep-after", .number = &raw->sweep_after_s}};
-    for (int i = 1; i < argc; i++) {
-        if (argv[i][0] != '-') {
-            TRY_ALLOC(text_list_add(scope, &out->words, argv[i]), err);
+static status read_options(const pairs *given, server_options *out, error *err) {
+    for (size_t i = 0; i < given->count; i++)
+        if (!*given->items[i].value)
+            return FAIL(err, ERR_INVALID, "--%s needs a value", given->items[i].key);
+    server_settings *settings = &out->settings;
+    out->wants_help = pairs_bool(given, "help", false);
+    out->wants_version = pairs_bool(given, "version", false);
+    out->listen = pairs_text(given, "listen", out->listen);
+    out->db = pairs_get(given, "db");
+    out->credentials = pairs_get(given, "credentials");
+    out->tls_cert = pairs_get(given, "tls-cert");
+    out->tls_key = pairs_get(given, "tls-key");
+    settings->strict = pairs_bool(given, "strict", settings->strict);
+    int64_t cache_mib = (int64_t)(settings->cache_bytes / MIB);
+    int64_t sweep_after_s = settings->sweep_after_ms / 1000;
+    TRY(read_number(given, "cache-mib", &cache_mib, err));
+    TRY(read_number(given, "max-connections", &out->max_connections, err));
+    TRY(read_number(given, "idle-timeout", &out->idle_timeout_s, err));
+    TRY(read_number(given, "token-lifetime", &settings->token_lifetime_s, err));
+    TRY(read_number(given, "sweep-after", &sweep_after_s, err));
+    settings->cache_bytes = (size_t)cache_mib * MIB;
+    settings->sweep_after_ms = sweep_after_s * 1000;
+    return OK;
+}
+
+/* Collects every KEY=VALUE that was given for the option `name`. */
+static status parse_pairs(arena *scope, const pairs *given, const char *name, pairs *out,
+                          error *err) {
+    for (size_t i = 0; i < given->count; i++) {
+        if (!text_equal(given->items[i].key, name))
             continue;
-        }
-        slice name = {argv[i], strcspn(argv[i], "=")};
-        const char *value = name.data[name.size] ? name.data + name.size + 1 : NULL;
-        const option *known = options;
-        while (known < options + COUNT_OF(options) && !slice_equal(name, slice_of(known->name)))
-            known++;
-        if (known == options + COUNT_OF(options))
-            return FAIL(err, ERR_INVALID, "there is no option %.*s", SLICE_ARGS(name));
-        if (known->flag && value)
-            return FAIL(err, ERR_INVALID, "%s takes no value", known->name);
-        if (known->flag)
-            *known->flag = true;
-        else
-            TRY(set_option(scope, known, value || i + 1 == argc ? value : argv[++i], err));
-    }
-    return OK;
-}
-
-static status parse_pairs(arena *scope, const text_list *list, pairs *out, error *err) {
-    for (size_t i = 0; i < list->count; i++) {
-        const char *text = list->items[i], *equals = strchr(text, '=');
+        const char *text = given->items[i].value, *equals = strchr(text, '=');
         if (!equals || equals == text)
             return FAIL(err, ERR_INVALID, "--storage and --client-default take KEY=VALUE");
         const char *key = slice_copy(scope, (slice){text, (size_t)(equals - text)});
@@ -127,17 +122,19 @@ static status allow(arena *scope, const char *text, const char *folder, storage 
     return location_parse(scope, text, slot, err);
 }
 
-static status settle_storage(arena *scope, const raw_options *raw, const char *folder,
+static status settle_storage(arena *scope, const pairs *given, const char *folder,
                              server_settings *settings, error *err) {
     pairs properties = {0};
-    TRY(parse_pairs(scope, &raw->storage, &properties, err));
+    TRY(parse_pairs(scope, given, "storage", &properties, err));
     TRY(storage_check_properties(&properties, "--storage", err));
     settings->files = storage_from_properties(&properties);
-    TRY_IN(allow(scope, raw->warehouse, folder, &settings->files, err), err, "--warehouse");
+    TRY_IN(allow(scope, pairs_get(given, "warehouse"), folder, &settings->files, err), err,
+           "--warehouse");
     settings->warehouse = settings->files.allowed.items[0];
-    for (size_t i = 0; i < raw->allowed.count; i++)
-        TRY_IN(allow(scope, raw->allowed.items[i], folder, &settings->files, err), err,
-               "--allow-location");
+    for (size_t i = 0; i < given->count; i++)
+        if (text_equal(given->items[i].key, "allow-location"))
+            TRY_IN(allow(scope, given->items[i].value, folder, &settings->files, err), err,
+                   "--allow-location");
     return OK;
 }
 
@@ -148,12 +145,16 @@ status server_options_parse(arena *scope, int argc, char *const *argv, const cha
                             .idle_timeout_s = 120,
                             .settings = server_defaults()};
     server_settings *settings = &out->settings;
-    raw_options raw = {.cache_mib = (int64_t)(settings->cache_bytes / MIB),
-                       .sweep_after_s = settings->sweep_after_ms / 1000};
-    TRY(read_arguments(scope, argc, argv, &raw, out, err));
+    pairs given = {0};
+    if (argc > 0)
+        TRY(options_parse(scope, declared, NULL, (size_t)argc - 1, argv + 1, &given, &out->words,
+                          err));
+    TRY(read_options(&given, out, err));
+    if (pairs_get(&given, "verbose"))
+        trace_to_stderr();
     if (out->wants_help || out->wants_version || out->words.count > 0)
         return OK;
-    if (!raw.warehouse || !out->db)
+    if (!pairs_get(&given, "warehouse") || !out->db)
         return FAIL(err, ERR_INVALID, "--warehouse and --db are required");
     if (!out->tls_cert != !out->tls_key)
         return FAIL(err, ERR_INVALID, "--tls-cert and --tls-key go together");
@@ -163,8 +164,6 @@ status server_options_parse(arena *scope, int argc, char *const *argv, const cha
     if (!out->address.is_loopback && !out->credentials)
         return FAIL(err, ERR_INVALID, "%s is not a loopback address, so --credentials is required",
                     out->listen);
-    settings->cache_bytes = (size_t)raw.cache_mib * MIB;
-    settings->sweep_after_ms = raw.sweep_after_s * 1000;
-    TRY(parse_pairs(scope, &raw.client_defaults, &settings->client_properties, err));
-    return settle_storage(scope, &raw, folder, settings, err);
+    TRY(parse_pairs(scope, &given, "client-default", &settings->client_properties, err));
+    return settle_storage(scope, &given, folder, settings, err);
 }

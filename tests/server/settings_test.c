@@ -32,7 +32,7 @@ Test(options, mistakes_are_named) {
     ASSERT_FAILS(listen_on(":1"), ERR_INVALID, "an IP address and a port");
     ASSERT_FAILS(parse("--db d"), ERR_INVALID, "required");
     ASSERT_FAILS(parse("--db"), ERR_INVALID, "needs a value");
-    ASSERT_FAILS(parse("--fast"), ERR_INVALID, "no option --fast");
+    ASSERT_FAILS(parse("--fast"), ERR_INVALID, "unknown option --fast");
     ASSERT_FAILS(parse("--strict=no"), ERR_INVALID, "takes no value");
     ASSERT_FAILS(parse("--cache-mib 0"), ERR_INVALID, "a number");
     ASSERT_FAILS(parse("--warehouse /w --db d --tls-key k"), ERR_INVALID, "go together");
