@@ -1,3 +1,5 @@
+/* An arena cuts small allocations from shared blocks, and gives a large one a block of its own.
+ * Nothing is freed until the whole arena is. */
 #include "base/arena.h"
 
 #include "base/os.h"

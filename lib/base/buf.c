@@ -1,3 +1,5 @@
+/* Grows a buffer within its cap, and keeps the padding after its contents that the JSON parser
+ * reads into. */
 #include "base/buf.h"
 
 #include <stdarg.h>

@@ -1,3 +1,5 @@
+/* Deadlines use the monotonic clock, so setting the time of day does not move them. Calendar times
+ * are in UTC. */
 #include "base/clock.h"
 
 #include "base/os.h"

@@ -1,3 +1,5 @@
+/* Reads the config file line by line. Each section and key is checked against the declared ones,
+ * and a secret given as KEY.file or KEY.env is fetched here. */
 #include "base/config.h"
 
 #include "base/config_value.h"

@@ -1,3 +1,5 @@
+/* One check for each type of config value. Each stores the value in one spelling, so that its
+ * readers need no checks of their own. */
 #include "base/config_value.h"
 
 #include "base/file.h"

@@ -1,3 +1,5 @@
+/* Creates the files, folders and links of an installation with the right owner and mode, and works
+ * out what another user may read. `setup` and `doctor` use it. */
 #include "base/deploy.h"
 
 #include "base/file.h"

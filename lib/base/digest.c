@@ -1,3 +1,4 @@
+/* Hashes, MACs, RSA signatures and base64, as thin wrappers over OpenSSL. */
 #include "base/digest.h"
 
 #include <limits.h>

@@ -1,3 +1,5 @@
+/* Formats error messages. Every one is cut to a fixed size and made a single line of valid UTF-8.
+ */
 #include "base/error.h"
 
 #include "base/text.h"

@@ -1,3 +1,5 @@
+/* Local files, through the `os` table. A write counts as durable only once the file, its name and
+ * the folders above it have been synced, so that a crash cannot lose a file that a commit names. */
 #include "base/file.h"
 
 #include <errno.h>

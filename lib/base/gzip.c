@@ -1,3 +1,4 @@
+/* Compresses and decompresses gzip in memory, with libdeflate. */
 #include "base/gzip.h"
 
 #include <libdeflate.h>

@@ -1,3 +1,5 @@
+/* Decodes an INI file and splits it into section and key lines. What the keys mean is for config.c.
+ */
 #include "base/ini.h"
 
 #include <iconv.h>

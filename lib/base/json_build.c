@@ -1,3 +1,4 @@
+/* Makes and edits the nodes of a JSON tree. */
 #include "base/json.h"
 
 json *json_new(arena *scope, json_type type) {

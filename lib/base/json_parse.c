@@ -1,3 +1,5 @@
+/* Builds a JSON tree from text, with simdjson (see shim/). Members that the caller names are kept
+ * as unparsed text, which spares the work of building them. */
 #include "base/json.h"
 
 #include "json_walk.h"

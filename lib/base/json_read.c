@@ -1,3 +1,5 @@
+/* Looks up and compares the values in a JSON tree. The typed getters name the member that is
+ * missing or of the wrong type. */
 #include "base/json.h"
 
 #include "base/map.h"

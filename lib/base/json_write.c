@@ -1,3 +1,4 @@
+/* Writes a JSON tree as text. */
 #include "base/json.h"
 
 void json_write_string(buf *out, slice text) {

@@ -1,3 +1,5 @@
+/* A hash table with open addressing. Entries are kept in the order of insertion, and the slots only
+ * hold their numbers. */
 #include "base/map.h"
 
 #include <xxhash.h>

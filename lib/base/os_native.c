@@ -1,3 +1,4 @@
+/* The real operating system behind the `os` table: Linux system calls, and libcurl for HTTP. */
 #include "base/http_curl.h"
 #include "base/os.h"
 
@@ -52,7 +53,8 @@ static int64_t or_errno(int64_t result) {
     return result < 0 ? -errno : result;
 }
 
-/* What root makes inside a service's folder must stay usable by that service, whatever the umask.
+/* Whether root is about to create `path` in another user's folder. That user's service must be able
+ * to use the file whatever the umask, so it is then made the owner.
  */
 static bool belongs_to_service(const char *path, struct stat *parent) {
     char copy[PATH_MAX];
@@ -62,7 +64,8 @@ static bool belongs_to_service(const char *path, struct stat *parent) {
     return stat(dirname(copy), parent) == 0 && parent->st_uid != 0;
 }
 
-/* Only a file that this call makes is given away: one that is there may be a hard link. */
+/* Changes the owner only of a file that this call creates: an existing one may be a hard link to a
+ * file of root's. */
 static int create_for(const struct stat *parent, const char *path, int flags) {
     int file = (int)or_errno(TEMP_FAILURE_RETRY(open(path, flags | O_EXCL, 0666)));
     if (file < 0 || fchown(file, parent->st_uid, parent->st_gid) == 0 || errno == EPERM)

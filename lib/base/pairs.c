@@ -1,3 +1,4 @@
+/* Lists of keys and values are short, so every lookup is a scan, from the last entry back. */
 #include "base/pairs.h"
 
 #include <strings.h>

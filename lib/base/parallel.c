@@ -1,3 +1,5 @@
+/* Starts threads for one loop and joins them at its end. Each takes the next index that is free,
+ * and allocates in an arena of its own, which the caller then adopts. */
 #include "base/parallel.h"
 
 #include "base/os.h"

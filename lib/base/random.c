@@ -1,3 +1,5 @@
+/* Random numbers and UUIDs, drawn through the `os` table so that a simulated run can be repeated.
+ */
 #include "base/random.h"
 
 #include "base/os.h"

@@ -1,3 +1,4 @@
+/* Copies, splits and parses text, checks UTF-8, and finds the nearest word for "did you mean". */
 #include "base/text.h"
 
 #include <ctype.h>

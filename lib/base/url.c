@@ -1,3 +1,5 @@
+/* Parses URLs with libcurl's own parser, so that the host we check is the host it connects to, and
+ * percent-encodes text. */
 #include "base/url.h"
 
 #include <arpa/inet.h>

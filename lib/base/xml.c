@@ -1,3 +1,5 @@
+/* Walks an XML document with expat, and reports each element's path and text. S3 sends its listings
+ * and errors as XML. */
 #include "base/xml.h"
 
 #include "base/buf.h"

@@ -1,3 +1,5 @@
+/* Parses and prints table references, and matches them against the patterns of sql.tables.
+ * table_ref.h gives the syntax. */
 #include "rest/table_ref.h"
 
 #include "format/metadata.h"
