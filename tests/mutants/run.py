@@ -50,9 +50,7 @@ static status describe_state(arena *kept, loaded_table *table, error *err) {
 DESCRIBE_STATE = "static status describe_state(arena *kept, loaded_table *table, error *err) {"
 SEND_LOAD = "TRY(catalog_send(&kept, request->from, &get, &response, err));"
 CHECK_FENCE = "TRY(fence_check(&gate, &loaded->state, err));"
-JUDGE_REPLY = (
-    "commit_event event = commit_reply_event(sent, &response); if (event == EVENT_ACCEPTED &&"
-)
+JUDGE_REPLY = "commit_event event = commit_reply_event(sent, &response);"
 SYNC = "result = file_check(os->sync(file)"
 
 # fmt: off
