@@ -22,12 +22,7 @@ typedef struct {
 
 /* Plain settings: copy it freely, and share it between threads. */
 typedef struct {
-    union {
-        object_store services[STORE_KINDS]; /* with our own credentials */
-        struct {
-            object_store local, s3;
-        };
-    };
+    object_store services[STORE_KINDS]; /* with our own credentials */
     VECTOR(storage_grant) grants;
     location_list allowed; /* nothing outside these can be touched */
     http_tls tls;
