@@ -1,3 +1,6 @@
+/* Chooses the statistics that a manifest entry gets for a column. The table's metrics mode says how
+ * much to keep, as in Iceberg's Java library. Bounds that are true but would mislead a reader are
+ * left out. */
 #include "format/metrics_mode.h"
 
 #include <strings.h>
@@ -50,6 +53,13 @@ static bool readers_agree_on_order(const scalar *lower, const scalar *upper) {
     return lower->kind != TYPE_STRING || (utf8_valid(lower->bytes) && utf8_valid(upper->bytes));
 }
 
+/* Bounds leave out nulls and NaNs. Iceberg's libraries take a missing count of either for 0, so a
+ * DELETE whose condition covers the bounds would drop the whole file, and those rows with it. */
+static bool counts_complete_bounds(const schema_field *field, const file_column *column) {
+    return column->null_count != ABSENT &&
+           (scalar_form_of(field->type.kind) != HOLDS_REAL || column->nan_count != ABSENT);
+}
+
 status metrics_mode_apply(arena *scope, const metrics_mode *mode, const schema_field *field,
                           const file_column *column, int64_t row_count, column_stats *out,
                           error *err) {
@@ -61,7 +71,8 @@ status metrics_mode_apply(arena *scope, const metrics_mode *mode, const schema_f
         out->nan_count = column->nan_count;
 
     scalar lower, upper, short_upper;
-    if (mode->bound_width == 0 || !type_fit_bounds(column, &field->type, &lower, &upper) ||
+    if (mode->bound_width == 0 || !counts_complete_bounds(field, column) ||
+        !type_fit_bounds(column, &field->type, &lower, &upper) ||
         !readers_agree_on_order(&lower, &upper))
         return OK;
     size_t width = mode->bound_width < MOST_BOUND_BYTES ? mode->bound_width : MOST_BOUND_BYTES;

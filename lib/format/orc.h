@@ -1,4 +1,5 @@
-/* Shared by the parts of the ORC tail reader. */
+/* What the two parts of the ORC reader share: orc_footer.c decodes the end of the file and builds
+ * the columns, and orc_stats.c fills in their statistics. */
 #ifndef ICEFENCE_FORMAT_ORC_H
 #define ICEFENCE_FORMAT_ORC_H
 
@@ -14,7 +15,12 @@ static inline slice orc_bytes(ProtobufCBinaryData bytes) {
     return (slice){bytes.len > 0 ? (const char *)bytes.data : "", bytes.len};
 }
 
-/* Sets the bounds and the NaN count of a column that has values, as far as they can be trusted. */
-void orc_stats_bound(const orc_tail *tail, const Orc__Stats *stats, file_column *column);
+/* Whether the writer collected statistics at all. */
+bool orc_stats_collected(const Orc__Footer *from);
+
+/* Sets the column's counts and bounds, as far as they can be trusted. `parent` is the statistics of
+ * the struct that holds the column, or NULL in a list or map. */
+void orc_stats_add(const orc_tail *tail, const Orc__Stats *stats, const Orc__Stats *parent,
+                   file_column *column);
 
 #endif

@@ -1,4 +1,6 @@
-/* Reads an ORC file's tail: the footer, the postscript, and one byte with the postscript's size. */
+/* Reads the end of an ORC file. The last byte gives the size of the postscript, and the postscript
+ * gives the size and compression of the footer before it. Both are Protocol Buffers
+ * (orc_tail.proto). The footer lists the stripes, and the columns as a flattened tree. */
 #include "format/codec.h"
 #include "format/orc.h"
 
@@ -77,7 +79,13 @@ static status read_postscript(arena *scope, slice tail, const Orc__Postscript **
     const void *message = NULL;
     TRY(decode(scope, &orc__postscript__descriptor, bytes, &message, err));
     *out = message;
-    return *out && slice_equal(orc_bytes((*out)->magic), slice_of("ORC")) ? OK : ERR_NOT_FOUND;
+    const Orc__Postscript *postscript = *out;
+    if (!postscript)
+        return ERR_NOT_FOUND;
+    /* The magic word is optional here. Without it, the footer's own checks must tell. */
+    bool is_orc = postscript->has_magic ? slice_equal(orc_bytes(postscript->magic), slice_of("ORC"))
+                                        : postscript->footer_size > 0;
+    return is_orc ? OK : ERR_NOT_FOUND;
 }
 
 status orc_footer_size(slice tail, uint64_t *size, error *err) {
@@ -151,26 +159,6 @@ static int32_t field_id(const Orc__Type *type) {
     return id >= 0 && id <= INT32_MAX ? (int32_t)id : ABSENT;
 }
 
-static int64_t difference(uint64_t total, uint64_t part) {
-    return part <= total && total <= INT64_MAX ? (int64_t)(total - part) : ABSENT;
-}
-
-/* `siblings` counts the values that the column would have without nulls, if that is known. */
-static void add_stats(const orc_tail *tail, const Orc__Stats *stats, const Orc__Stats *siblings,
-                      file_column *column) {
-    if (stats->has_size && stats->size <= INT64_MAX)
-        column->size = (int64_t)stats->size;
-    if (stats->has_any_null && !stats->any_null)
-        column->own_nulls = 0;
-    if (!stats->has_value_count)
-        return;
-    if (siblings && siblings->has_value_count)
-        column->own_nulls = difference(siblings->value_count, stats->value_count);
-    column->null_count = difference(tail->footer->row_count, stats->value_count);
-    if (stats->value_count > 0)
-        orc_stats_bound(tail, stats, column);
-}
-
 static bool has_right_children(const Orc__Type *type, stored_type stored) {
     if (stored == STORED_STRUCT)
         return type->n_names == type->n_children;
@@ -178,7 +166,7 @@ static bool has_right_children(const Orc__Type *type, stored_type stored) {
     return stored == STORED_OTHER || type->n_children == wanted;
 }
 
-static status build(type_walk *walk, slice name, size_t depth, const Orc__Stats *siblings,
+static status build(type_walk *walk, slice name, size_t depth, const Orc__Stats *parent,
                     file_column *column, error *err) {
     TRY(footer_check_limit(depth, FOOTER_MOST_DEPTH, "levels of nesting", err));
     const Orc__Footer *from = walk->tail.footer;
@@ -193,9 +181,9 @@ static status build(type_walk *walk, slice name, size_t depth, const Orc__Stats 
         column->precision = (int32_t)type->precision;
         column->scale = (int32_t)type->scale;
     }
-    const Orc__Stats *stats = from->n_stats == from->n_types ? from->stats[index] : NULL;
+    const Orc__Stats *stats = orc_stats_collected(from) ? from->stats[index] : NULL;
     if (stats)
-        add_stats(&walk->tail, stats, siblings, column);
+        orc_stats_add(&walk->tail, stats, parent, column);
     column->unbounded = column->lower.is_null && column->null_count != (int64_t)from->row_count;
 
     if (!has_right_children(type, column->type) || type->n_children > from->n_types - walk->next)

@@ -1,4 +1,6 @@
-/* Bounds from ORC's file statistics, without those that writers are known to get wrong. */
+/* Takes a column's counts and bounds from ORC's file statistics. A false statistic hides rows from
+ * every reader, so one is left out if it contradicts the rest of the footer, or if its writer is
+ * known to get it wrong. */
 #include "format/orc.h"
 
 #include <math.h>
@@ -24,6 +26,15 @@ static bool written_since(const orc_tail *tail, uint32_t version) {
 static bool calendar_agrees(const orc_tail *tail, int64_t day) {
     return day > FIRST_GREGORIAN_DAY || tail->footer->calendar == CALENDAR_PROLEPTIC ||
            tail->footer->writer == WRITER_CPP;
+}
+
+/* The C++ writer shifted local times wrongly in 1.7.0 to 1.7.4, unless its zone was UTC. The footer
+ * does not name the zone. */
+static bool zone_is_suspect(const orc_tail *tail, const file_column *column) {
+    slice version = orc_bytes(tail->footer->software_version);
+    return column->type == STORED_ORC_LOCAL && tail->footer->writer == WRITER_CPP &&
+           version.size == strlen("1.7.0") && memcmp(version.data, "1.7.", strlen("1.7.")) == 0 &&
+           version.data[version.size - 1] < '5';
 }
 
 static void bound_integers(const Orc__IntegerRange *range, file_column *column) {
@@ -107,7 +118,7 @@ static void bound_timestamps(const orc_tail *tail, const Orc__TimestampRange *ra
     column->upper = stored_integer(least < 0 && most < second ? most + second : most);
 }
 
-void orc_stats_bound(const orc_tail *tail, const Orc__Stats *stats, file_column *column) {
+static void add_bounds(const orc_tail *tail, const Orc__Stats *stats, file_column *column) {
     switch (column->type) {
     case STORED_BOOLEAN:
         bound_booleans(stats, column);
@@ -131,7 +142,7 @@ void orc_stats_bound(const orc_tail *tail, const Orc__Stats *stats, file_column 
         break;
     case STORED_ORC_LOCAL:
     case STORED_ORC_INSTANT:
-        if (written_since(tail, VERSION_TIMESTAMPS))
+        if (written_since(tail, VERSION_TIMESTAMPS) && !zone_is_suspect(tail, column))
             bound_timestamps(tail, stats->timestamps, column);
         break;
     case STORED_ORC_STRING:
@@ -143,4 +154,40 @@ void orc_stats_bound(const orc_tail *tail, const Orc__Stats *stats, file_column 
     }
     if (!stored_bounds_settle(&column->lower, &column->upper))
         column->lower = column->upper = (scalar){.is_null = true};
+}
+
+/* A writer that builds no row index counts nothing, yet writes a count of 0 for every column. The
+ * root column gives that away, since it has one value per row. */
+bool orc_stats_collected(const Orc__Footer *from) {
+    return from->n_stats == from->n_types && from->stats[0]->value_count == from->row_count;
+}
+
+/* Some writers fill in the statistics of only some columns, and leave zeros in the others. */
+static bool counts_agree(const Orc__Stats *stats, const Orc__Stats *parent) {
+    if (!stats->has_value_count || !parent || !parent->has_value_count)
+        return true;
+    bool claims_no_nulls = stats->has_any_null && !stats->any_null;
+    return claims_no_nulls ? stats->value_count == parent->value_count
+                           : stats->value_count <= parent->value_count;
+}
+
+static int64_t difference(uint64_t total, uint64_t part) {
+    return part <= total && total <= INT64_MAX ? (int64_t)(total - part) : ABSENT;
+}
+
+void orc_stats_add(const orc_tail *tail, const Orc__Stats *stats, const Orc__Stats *parent,
+                   file_column *column) {
+    if (stats->has_size && stats->size <= INT64_MAX)
+        column->size = (int64_t)stats->size;
+    if (!counts_agree(stats, parent))
+        return;
+    if (stats->has_any_null && !stats->any_null)
+        column->own_nulls = 0;
+    if (!stats->has_value_count)
+        return;
+    if (parent && parent->has_value_count)
+        column->own_nulls = difference(parent->value_count, stats->value_count);
+    column->null_count = difference(tail->footer->row_count, stats->value_count);
+    if (stats->value_count > 0)
+        add_bounds(tail, stats, column);
 }

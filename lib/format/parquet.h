@@ -1,4 +1,6 @@
-/* Shared by the parts of the Parquet footer reader. Numbers are those of parquet.thrift. */
+/* What the parts of the Parquet reader share. parquet_footer.c walks the footer, parquet_schema.c
+ * builds the columns, parquet_stats.c merges their statistics, and parquet_writers.c knows which of
+ * those to distrust. Numbers are those of parquet.thrift. */
 #ifndef ICEFENCE_FORMAT_PARQUET_H
 #define ICEFENCE_FORMAT_PARQUET_H
 
@@ -29,6 +31,14 @@ typedef struct parquet_optional {
     const struct parquet_optional *outer;
 } parquet_optional;
 
+/* What a writer may have got wrong in a column's statistics. */
+enum {
+    WRONG_ORDER = 1, /* bounds that are equal can still be trusted */
+    WRONG_BOUNDS = 2,
+    WRONG_NULL_COUNT = 4,
+};
+
+/* A column that holds values, as opposed to a struct, list or map. */
 typedef struct {
     file_column *column;
     int32_t physical;
@@ -37,6 +47,7 @@ typedef struct {
 
     /* Whether min_value and max_value follow the order of the type. */
     bool ordered;
+    unsigned faults;
     int64_t *level_counts; /* per definition level, over all row groups; NULL once unknown */
 } parquet_leaf;
 
@@ -46,11 +57,15 @@ typedef VECTOR(parquet_leaf) parquet_leaves;
 status parquet_schema_parse(arena *scope, arena *work, thrift *in, file_column *root,
                             parquet_leaves *leaves, error *err);
 
+/* The WRONG_* flags that apply to `leaf` in a file by this writer. */
+unsigned parquet_writer_faults(slice created_by, const parquet_leaf *leaf);
+
 /* Adds a column chunk's statistics to its leaf. A reader with `at == NULL` stands for a member that
  * the chunk lacks. False if they are damaged. */
 bool parquet_stats_add(parquet_leaf *leaf, int64_t value_count, thrift statistics, thrift sizes);
 
-/* After the last row group: drops unproven bounds, and shares out the nulls along the path. */
+/* After the last row group: drops unproven bounds, and sets `own_nulls` of the leaf and its
+ * parents. */
 void parquet_stats_finish(const parquet_leaf *leaf);
 
 #endif

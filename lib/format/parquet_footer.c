@@ -1,4 +1,6 @@
-/* Reads Parquet's FileMetaData. Field numbers are those of parquet.thrift. */
+/* Reads a Parquet footer, which is the Thrift struct FileMetaData. It first notes where each member
+ * lies, then reads the schema, and then the row groups, checking each column chunk against the
+ * schema and the file's size. Field numbers are those of parquet.thrift. */
 #include "format/arrow_schema.h"
 #include "format/parquet.h"
 
@@ -147,29 +149,17 @@ static status add_row_groups(arena *scope, row_group_walk *walk, thrift *in, err
     return OK;
 }
 
-static bool written_by(slice writer, const char *name) {
-    return writer.size >= strlen(name) && memcmp(writer.data, name, strlen(name)) == 0;
-}
-
-/* Whether the writer declares the type's order for this column, but may have used another. */
-static bool order_is_suspect(slice writer, const parquet_leaf *leaf) {
-    const file_column *column = leaf->column;
-    /* Before Arrow 4, byte decimals of equal sign were compared wrongly. */
-    if (written_by(writer, "parquet-cpp version"))
-        return column->type == STORED_DECIMAL && leaf->physical >= PHYSICAL_BYTES;
-    /* These may be 128- or 256-bit integers, which are little-endian. */
-    return written_by(writer, "ClickHouse") && column->type == STORED_FIXED &&
-           (column->length == 16 || column->length == 32);
-}
-
+/* Decides, for each column, how far its statistics can be trusted. */
 static void read_column_orders(thrift *in, slice writer, parquet_leaves *leaves) {
+    for (size_t i = 0; i < leaves->count; i++)
+        leaves->items[i].faults = parquet_writer_faults(writer, &leaves->items[i]);
     thrift_list list = thrift_enter_list(in);
     while (list.count == leaves->count && thrift_next_element(in, &list)) {
         parquet_leaf *leaf = &leaves->items[list.taken - 1];
         int32_t order = thrift_choice(in);
         bool is_real = leaf->physical == PHYSICAL_FLOAT || leaf->physical == PHYSICAL_DOUBLE;
         leaf->ordered = (order == ORDER_OF_TYPE || (order == ORDER_IEEE_754 && is_real)) &&
-                        !order_is_suspect(writer, leaf);
+                        !(leaf->faults & WRONG_ORDER);
     }
 }
 

@@ -1,5 +1,6 @@
-/* Merges the statistics of a column's chunks. One chunk that proves nothing makes the total
- * unknown, since a bound that is too narrow loses rows without an error. */
+/* Merges a column's statistics, which Parquet keeps per row group, into one set for the file. If
+ * one row group lacks a statistic, the file lacks it too, since a bound that is too narrow loses
+ * rows without an error. */
 #include "format/parquet.h"
 
 #include <endian.h>
@@ -111,12 +112,13 @@ static void add_bounds(parquet_leaf *leaf, const chunk_stats *stats) {
         (leaf->ordered || slice_equal(stats->min, stats->max))) {
         min = stats->min;
         max = stats->max;
-    } else if (leaf->physical < PHYSICAL_BYTES && !is_unsigned(leaf)) {
+    } else if (leaf->physical <= PHYSICAL_INT64 && !is_unsigned(leaf)) {
+        /* Not floats: in the writers of that time, a NaN hid the other values of its page. */
         min = stats->legacy_min;
         max = stats->legacy_max;
     }
     scalar lower = decode(leaf, min), upper = decode(leaf, max);
-    if (!stored_bounds_settle(&lower, &upper)) {
+    if (leaf->faults & WRONG_BOUNDS || !stored_bounds_settle(&lower, &upper)) {
         leaf->column->unbounded = true;
         return;
     }
@@ -135,6 +137,8 @@ static void add_count(int64_t *total, int64_t count, int64_t most) {
 
 bool parquet_stats_add(parquet_leaf *leaf, int64_t value_count, thrift statistics, thrift sizes) {
     chunk_stats stats = read_statistics(&statistics);
+    if (leaf->faults & WRONG_NULL_COUNT)
+        stats.null_count = ABSENT;
     int64_t levels[PARQUET_MOST_LEVELS] = {0};
     size_t level_count = (size_t)leaf->full_level + 1;
     if (read_levels(&sizes, level_count, value_count, levels)) {
@@ -151,7 +155,7 @@ bool parquet_stats_add(parquet_leaf *leaf, int64_t value_count, thrift statistic
         stats.nan_count = 0;
     } else {
         add_bounds(leaf, &stats);
-        /* A lone value that gave bounds is no NaN. */
+        /* A NaN gives no bounds, so a chunk with bounds and only one value has no NaN. */
         if (!leaf->column->unbounded && stats.null_count >= 0 &&
             stats.null_count == value_count - 1)
             stats.nan_count = 0;
@@ -165,11 +169,12 @@ void parquet_stats_finish(const parquet_leaf *leaf) {
     file_column *column = leaf->column;
     if (column->unbounded)
         column->lower = column->upper = (scalar){.is_null = true};
-    /* null_count lumps together the nulls and empty lists of every level. */
-    bool lump_tells = column->null_count == 0 || leaf->full_level == 1;
+    /* null_count adds up the nulls and empty lists of every level. It gives one level's share only
+     * if it is 0, or if there is no other level. */
+    bool total_is_share = column->null_count == 0 || leaf->full_level == 1;
     for (const parquet_optional *optional = leaf->optionals; optional; optional = optional->outer) {
         int64_t nulls = leaf->level_counts ? leaf->level_counts[optional->level]
-                        : lump_tells       ? column->null_count
+                        : total_is_share   ? column->null_count
                                            : ABSENT;
         if (nulls > optional->column->own_nulls)
             optional->column->own_nulls = nulls;
