@@ -1,3 +1,6 @@
+/* Prepares a table for checking many files against it. It indexes the schema's fields by name, and
+ * reads the name mapping, the metrics modes and the partition spec once, so that file_binding.c
+ * only has to look things up. */
 #include "format/file_binder.h"
 
 #include "format/name_mapping.h"

@@ -1,4 +1,5 @@
-/* The state behind file_binding.h: file_binder.c prepares it, and file_binding.c uses it. */
+/* The state that file_binder.c prepares once per table, and file_binding.c uses for each file. It
+ * is a tree that mirrors the table's schema. Other code includes file_binding.h instead. */
 #ifndef ICEFENCE_FORMAT_FILE_BINDER_H
 #define ICEFENCE_FORMAT_FILE_BINDER_H
 

@@ -134,6 +134,20 @@ static status check_missing(const target *parent, error *err) {
     return OK;
 }
 
+/* Writers call a list's element `item`, `array` and more. Most readers go by position there, but
+ * DuckDB reads NULLs unless the name mapping has the file's name too. */
+static status map_element_name(file_binder *binder, const target *list, const file_column *element,
+                               error *err) {
+    if (binder->by_id || !*element->name ||
+        name_mapping_find(list->children_mapping, element->name))
+        return OK;
+    json *entry = name_mapping_find(list->children_mapping, list->children->field->name);
+    TRY_ALLOC(json_push(json_get(entry, "names"), json_new_text(binder->scope, element->name)),
+              err);
+    binder->mapping_changed = true;
+    return OK;
+}
+
 static status bind_children(file_binder *binder, const target *parent, const file_column *group,
                             error *err) {
     bool in_struct = group->type == STORED_STRUCT;
@@ -146,6 +160,8 @@ static status bind_children(file_binder *binder, const target *parent, const fil
                in_struct ? column->name : parent->children[i].field->name);
         TRY_IN(check_column(binder, child, column, err), err, "column '%s'", child->path);
         child->column = column;
+        if (group->type == STORED_LIST)
+            TRY(map_element_name(binder, parent, column, err));
         if (stored_is_nested(column->type))
             TRY(bind_children(binder, child, column, err));
     }
@@ -203,7 +219,7 @@ static status add_partition(const file_binder *binder, data_file *out, error *er
         if (!source || out->record_count == 0)
             continue;
         scalar value;
-        TRY_IN(file_partition_value(&field->transform, source->field, source->column,
+        TRY_IN(file_partition_value(&field->transform, source->field, source->path, source->column,
                                     out->record_count, &value, err),
                err, "partition field '%s' (%s)", field->name, field->transform.text);
         if (!value.is_null)

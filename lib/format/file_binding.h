@@ -1,4 +1,5 @@
-/* Checks footers against a table, and turns them into manifest entries. */
+/* Checks that a data file fits a table, and makes its manifest entry from its footer. To bind a
+ * file is to match each of its columns to a field of the table. */
 #ifndef ICEFENCE_FORMAT_FILE_BINDING_H
 #define ICEFENCE_FORMAT_FILE_BINDING_H
 

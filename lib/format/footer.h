@@ -1,4 +1,7 @@
-/* What the footer of a Parquet or ORC file says, in one form for both. */
+/* What the footer of a Parquet or ORC file says: its columns, row count and statistics, in one form
+ * for both formats. A count or bound appears here only if the footer proves it. Nothing in this
+ * module does I/O: the caller asks footer_size how much of the file's end to fetch, and passes that
+ * to footer_parse. */
 #ifndef ICEFENCE_FORMAT_FOOTER_H
 #define ICEFENCE_FORMAT_FOOTER_H
 
@@ -23,9 +26,11 @@ typedef enum {
     FILE_ORC,
 } file_format;
 
-/* Two types are distinct here if some reader treats them differently. */
+/* A column's type in the file. Two types are distinct here if some reader treats them differently.
+ */
 typedef enum {
     STORED_OTHER, /* nothing fits it; see `label` */
+    STORED_NULL,  /* Parquet's type for a column in which the writer saw only nulls */
     STORED_BOOLEAN,
     STORED_ORC_SHORT, /* tinyint and smallint */
     STORED_INT32,     /* in Parquet, also all narrower integers */
@@ -58,6 +63,13 @@ typedef enum {
     STORED_MAP,
 } stored_type;
 
+/* The ways in which Parquet's specification lets a list be written. */
+typedef enum {
+    LIST_STANDARD,  /* a LIST group, a repeated group, and the element; also all that is no list */
+    LIST_TWO_LEVEL, /* a LIST group, and a repeated element */
+    LIST_BARE,      /* only a repeated element */
+} list_layout;
+
 typedef struct file_column file_column;
 struct file_column {
     const char *name;
@@ -68,12 +80,13 @@ struct file_column {
     int32_t scale;     /* decimal */
     int32_t length;    /* fixed */
     bool required;     /* as declared */
+    list_layout layout;
     /* A struct's fields; a list's element; a map's key and value. */
     file_column *children;
     size_t child_count;
 
     /* Each count is ABSENT where the footer does not prove it. */
-    int64_t own_nulls;  /* where its parent is not null */
+    int64_t own_nulls;  /* its nulls in the rows where its parent is not null */
     int64_t null_count; /* its parents' nulls included; meaningless inside a list or map */
     int64_t nan_count;
     int64_t size;

@@ -1,4 +1,7 @@
-/* Turns Parquet's flat list of schema elements into a tree of columns. */
+/* Turns Parquet's schema into a tree of columns. The footer lists the schema's elements flat,
+ * parents first, each with its number of children. Lists and maps are wrapped in extra groups,
+ * which are removed here. Each leaf remembers its definition levels, by which Parquet says at what
+ * depth a value is null. */
 #include "format/parquet.h"
 
 enum {
@@ -112,7 +115,7 @@ static const struct {
     {ANY, {LOGICAL_TIME, ANY, MILLIS}, STORED_OTHER, "time(ms)"},
     {ANY, {LOGICAL_TIME, ANY, NANOS}, STORED_OTHER, "time(ns)"},
     {ANY, {LOGICAL_INTERVAL, ANY, ANY}, STORED_OTHER, "interval"},
-    {ANY, {LOGICAL_NULL, ANY, ANY}, STORED_OTHER, "null"},
+    {ANY, {LOGICAL_NULL, ANY, ANY}, STORED_NULL, "null"},
     {ANY, {LOGICAL_BSON, ANY, ANY}, STORED_OTHER, "bson"},
     {ANY, {LOGICAL_FLOAT16, ANY, ANY}, STORED_OTHER, "float16"},
     {ANY, {LOGICAL_VARIANT, ANY, ANY}, STORED_OTHER, "variant"},
@@ -226,39 +229,50 @@ static status add_leaf(schema_walk *walk, const element *from, position at, file
     return OK;
 }
 
-/* Whether the next element is the repeated group of a standard list or map. Readers disagree about
- * the older layouts. */
-static bool at_standard_entries(const schema_walk *walk, const element *from, file_column *column) {
-    const element *entries = walk->next;
-    if (from->child_count != 1 || entries == walk->end || entries->repetition != REPEATED)
+/* Whether the repeated field in a list is only a wrapper around the element. Otherwise it is the
+ * element itself. These are the backward-compatibility rules of Parquet's LogicalTypes.md. */
+static bool wraps_element(const schema_walk *walk, const element *list, const element *repeated) {
+    if (repeated->child_count != 1 || repeated + 1 == walk->end ||
+        repeated[1].repetition == REPEATED)
         return false;
-    if (column->type == STORED_MAP)
-        return entries->child_count == 2;
-    size_t size = from->name.size;
-    bool is_tuple = entries->name.size > size &&
-                    memcmp(entries->name.data, from->name.data, size) == 0 &&
-                    slice_equal((slice){entries->name.data + size, entries->name.size - size},
-                                slice_of("_tuple"));
-    return entries->child_count == 1 && !is_tuple && !slice_equal(entries->name, slice_of("array"));
-}
-
-static void mark_legacy(file_column *column) {
-    column->type = STORED_OTHER;
-    column->label = "a list or map in a legacy layout";
+    slice name = repeated->name;
+    size_t size = list->name.size;
+    bool is_tuple = name.size > size && memcmp(name.data, list->name.data, size) == 0 &&
+                    slice_equal((slice){name.data + size, name.size - size}, slice_of("_tuple"));
+    return !is_tuple && !slice_equal(name, slice_of("array"));
 }
 
 static status build(schema_walk *walk, position at, file_column *column, error *err);
+static status build_value(schema_walk *walk, const element *from, position at, file_column *column,
+                          error *err);
+
+static status start_column(const schema_walk *walk, const element *from, position at,
+                           file_column *column, error *err) {
+    TRY(footer_check_limit(at.depth, FOOTER_MOST_DEPTH, "levels of nesting", err));
+    TRY(file_column_init(walk->scope, from->name, column, err));
+    set_type(from, column);
+    column->id = from->id < 0 ? ABSENT : from->id;
+    /* Writers disagree about the root's repetition, which means nothing. */
+    column->required =
+        at.depth == 0 || from->repetition == REQUIRED || from->repetition == REPEATED;
+    if (column->required)
+        column->own_nulls = 0;
+    return OK;
+}
+
+/* Makes the repeated field `from` the element of `list`. Such an element is never null. */
+static status add_repeated_element(schema_walk *walk, const element *from, position at,
+                                   file_column *list, error *err) {
+    at.depth++;
+    at.level++;
+    list->child_count = 1;
+    TRY_ALLOC(list->children = NEW(walk->scope, file_column), err);
+    TRY(start_column(walk, from, at, list->children, err));
+    return build_value(walk, from, at, list->children, err);
+}
 
 static status add_children(schema_walk *walk, const element *from, position at, file_column *column,
                            error *err) {
-    if (column->type == STORED_LIST || column->type == STORED_MAP) {
-        if (at_standard_entries(walk, from, column)) {
-            from = walk->next++;
-            at.level++;
-        } else {
-            mark_legacy(column);
-        }
-    }
     if (from->child_count < 0 || from->child_count > walk->end - walk->next)
         return FOOTER_DAMAGED(err, "the schema is cut short");
     column->child_count = (size_t)from->child_count;
@@ -269,28 +283,51 @@ static status add_children(schema_walk *walk, const element *from, position at, 
     return OK;
 }
 
+static status build_value(schema_walk *walk, const element *from, position at, file_column *column,
+                          error *err) {
+    if (from->physical != PHYSICAL_GROUP)
+        return add_leaf(walk, from, at, column, err);
+    if (column->type != STORED_LIST && column->type != STORED_MAP)
+        return add_children(walk, from, at, column, err);
+
+    const element *repeated = walk->next;
+    if (from->child_count != 1 || repeated == walk->end || repeated->repetition != REPEATED ||
+        (column->type == STORED_MAP && repeated->child_count != 2)) {
+        column->type = STORED_OTHER;
+        column->label = "a malformed list or map";
+        return add_children(walk, from, at, column, err);
+    }
+    walk->next++;
+    if (column->type == STORED_LIST && !wraps_element(walk, from, repeated)) {
+        column->layout = LIST_TWO_LEVEL;
+        return add_repeated_element(walk, repeated, at, column, err);
+    }
+    at.level++;
+    return add_children(walk, repeated, at, column, err);
+}
+
+/* Takes the next element of the schema, with everything under it. */
 static status build(schema_walk *walk, position at, file_column *column, error *err) {
-    TRY(footer_check_limit(at.depth, FOOTER_MOST_DEPTH, "levels of nesting", err));
     if (walk->next == walk->end)
         return FOOTER_DAMAGED(err, "the schema is cut short");
     const element *from = walk->next++;
-    TRY(file_column_init(walk->scope, from->name, column, err));
-    set_type(from, column);
-    column->id = from->id < 0 ? ABSENT : from->id;
-    /* Writers disagree about the root's repetition, which means nothing. */
-    column->required = at.depth == 0 || from->repetition == REQUIRED;
-    if (column->required) {
-        column->own_nulls = 0;
-    } else {
+    TRY(start_column(walk, from, at, column, err));
+    if (at.depth > 0 && from->repetition == REPEATED) {
+        column->type = STORED_LIST;
+        column->label = "list";
+        column->layout = LIST_BARE;
+        column->precision = column->scale = column->length = 0;
+        TRY(add_repeated_element(walk, from, at, column, err));
+        column->children->id = ABSENT; /* the one id is the list's */
+        return OK;
+    }
+    if (!column->required) {
         parquet_optional *optional = NEW(walk->work, parquet_optional);
         TRY_ALLOC(optional, err);
         *optional = (parquet_optional){column, at.level++, at.optionals};
         at.optionals = optional;
-        if (from->repetition != OPTIONAL)
-            mark_legacy(column);
     }
-    return from->physical == PHYSICAL_GROUP ? add_children(walk, from, at, column, err)
-                                            : add_leaf(walk, from, at, column, err);
+    return build_value(walk, from, at, column, err);
 }
 
 status parquet_schema_parse(arena *scope, arena *work, thrift *in, file_column *root,

@@ -1,3 +1,5 @@
+/* Each file's columns are merged by name into the schema so far. Field ids are assigned last, so
+ * that they avoid those that the files bring. */
 #include "format/schema_inference.h"
 
 #include "base/map.h"
@@ -8,7 +10,10 @@ typedef struct {
     int32_t format_version;
 } inference;
 
+/* TYPE_UNKNOWN marks a column in which the files so far had only nulls. */
 static void widen(data_type *type, const data_type *other) {
+    if (type->kind == TYPE_UNKNOWN)
+        *type = *other;
     if ((type->kind == TYPE_INT && other->kind == TYPE_LONG) ||
         (type->kind == TYPE_FLOAT && other->kind == TYPE_DOUBLE))
         type->kind = other->kind;
@@ -69,6 +74,8 @@ static status merge_children(const inference *with, const file_column *group, da
         schema_field field = {.id = ABSENT, .name = field_name(group, i), .required = known == 0};
         TRY_IN(type_fit_infer(column, with->format_version, &field.type, err), err, "column '%s'",
                field.name);
+        if (column->type == STORED_NULL)
+            field.type.kind = TYPE_UNKNOWN;
         size_t at = find_field(parent, field.name, i);
         if (at == parent->field_count)
             TRY(append_field(with->scope, parent, group->child_count - i, field, &capacity, err));
@@ -121,10 +128,22 @@ static status assign_ids(const data_type *parent, int32_t *last, error *err) {
     return OK;
 }
 
+/* Few readers know Iceberg's `unknown`, so such a column gets the type that Parquet stores it as.
+ */
+static void settle_unknown_types(const data_type *parent) {
+    for (size_t i = 0; i < parent->field_count; i++) {
+        data_type *type = &parent->fields[i].type;
+        if (type->kind == TYPE_UNKNOWN)
+            type->kind = TYPE_INT;
+        settle_unknown_types(type);
+    }
+}
+
 status schema_inference_finish(schema *out, int32_t *last_column_id, error *err) {
     SCRATCH(work);
     map seen = {0};
     *last_column_id = 0;
+    settle_unknown_types(&out->columns);
     TRY(collect_ids(&work, &out->columns, &seen, last_column_id, err));
     return assign_ids(&out->columns, last_column_id, err);
 }

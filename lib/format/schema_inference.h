@@ -1,4 +1,5 @@
-/* A schema for a new table, from the files that it will hold. */
+/* Makes the schema of a new table from the files that it will hold. Add each file's footer in turn,
+ * then finish. */
 #ifndef ICEFENCE_FORMAT_SCHEMA_INFERENCE_H
 #define ICEFENCE_FORMAT_SCHEMA_INFERENCE_H
 

@@ -1,5 +1,6 @@
-/* Every grade here comes from reading such a file with PyIceberg, Iceberg's Java library and
- * ClickHouse; tests/e2e/files/test_hazards.py repeats that. */
+/* A table of the pairs of file type and Iceberg type that are allowed, each with what goes wrong in
+ * some reader, if anything. Every grade comes from reading such a file with PyIceberg, Iceberg's
+ * Java library and ClickHouse; the tests in tests/e2e/files repeat that. */
 #include "format/type_fit.h"
 
 #include <stdio.h>
@@ -32,6 +33,15 @@ static const type_fit padded_decimal = {
 static const type_fit other_annotation = {
     FIT_WITH_WARNING, "Iceberg's generic Java reader returns the file's type, not the table's; "
                       "write the table's type"};
+static const type_fit null_type = {
+    FIT_WITH_WARNING, "Iceberg's Java library, and so Spark, and PyIceberg fail on a column of "
+                      "Parquet's null type; write it as the table's type"};
+static const type_fit two_level_list = {
+    FIT_WITH_WARNING, "Iceberg's generic Java reader fails on a list in an older layout; in Spark, "
+                      "set spark.sql.parquet.writeLegacyFormat to false"};
+static const type_fit bare_list = {
+    FIT_WITH_WARNING, "Iceberg's Java library, and so Spark, fails on a list in this older layout, "
+                      "a bare repeated field; write a LIST group"};
 static const type_fit unsigned_integer = {
     FIT_CLICKHOUSE, "Iceberg's Java library, and so Spark, cannot read it; write a signed integer "
                     "(in ClickHouse, toInt32(x) or toInt64(x))"};
@@ -44,6 +54,7 @@ static const type_fit orc_mismatch = {
 
 /* A stored type's first rule gives the type that is inferred for it. */
 static const fit_rule rules[] = {
+    {STORED_NULL, TYPE_INT, SAME_UNIT, NULL}, /* as it is stored; see also type_fit_check */
     {STORED_BOOLEAN, TYPE_BOOLEAN, SAME_UNIT, NULL},
     {STORED_ORC_SHORT, TYPE_INT, SAME_UNIT, NULL},
     {STORED_ORC_SHORT, TYPE_LONG, SAME_UNIT, &orc_mismatch},
@@ -202,7 +213,22 @@ static status check_values(const file_column *column, const data_type *type, typ
     return OK;
 }
 
+static status check_layout(const file_column *list, type_fit *fit, error *err) {
+    const file_column *element = list->children;
+    if (element->type == STORED_STRUCT && element->child_count == 1)
+        return FAIL(err, ERR_INVALID,
+                    "ClickHouse or DuckDB would misread a list of one-field structs in this older "
+                    "layout; in Spark, "
+                    "set spark.sql.parquet.writeLegacyFormat to false");
+    *fit = list->layout == LIST_BARE ? bare_list : two_level_list;
+    return OK;
+}
+
 status type_fit_check(const file_column *column, const data_type *type, type_fit *fit, error *err) {
+    if (column->type == STORED_NULL && type->kind < TYPE_UNKNOWN) {
+        *fit = null_type;
+        return OK;
+    }
     const fit_rule *rule = find_rule(column->type, type->kind);
     if (!rule || !parameters_fit(column, type)) {
         error_set(err, ERR_INVALID, "it is %s in the file, but %s in the table",
@@ -210,6 +236,8 @@ status type_fit_check(const file_column *column, const data_type *type, type_fit
         advise_cast(type, err);
         return ERR_INVALID;
     }
+    if (column->layout != LIST_STANDARD)
+        return check_layout(column, fit, err);
     *fit = rule->fit ? *rule->fit : (type_fit){FIT_EVERYWHERE, NULL};
     return check_values(column, type, fit, err);
 }
@@ -227,7 +255,8 @@ status type_fit_infer(const file_column *column, int32_t format_version, data_ty
     if (format_version < 3 &&
         (rule->kind == TYPE_TIMESTAMP_NS || rule->kind == TYPE_TIMESTAMPTZ_NS))
         return FAIL(err, ERR_INVALID,
-                    "nanoseconds need a table of format version 3; or " CAST_TO_MICROS);
+                    "nanoseconds need a table of format version 3: run the same command with "
+                    "--format-version 3; or " CAST_TO_MICROS);
     *type = (data_type){.kind = rule->kind,
                         .precision = column->precision,
                         .scale = column->scale,

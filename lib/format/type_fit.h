@@ -1,4 +1,5 @@
-/* Which stored types may back which Iceberg types, and how well readers cope with each pair. */
+/* Which column types of a file can be read as which Iceberg types, and how well the common readers
+ * cope with each pair. */
 #ifndef ICEFENCE_FORMAT_TYPE_FIT_H
 #define ICEFENCE_FORMAT_TYPE_FIT_H
 
