@@ -15,8 +15,6 @@ from harness.catalog import Catalog
 from harness.process import Closing
 from harness.storage import S3Storage
 
-Error = duckdb.Error
-
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
@@ -38,7 +36,7 @@ class DuckDB(Closing):
             package = resources.files(f"duckdb_extension_{name}")
             path = package / f"extensions/v{duckdb.__version__}/{name}.duckdb_extension"
             self.sql(f"LOAD {literal(str(path))}")
-        self.sql("SET TimeZone = 'UTC'")
+        self.sql("SET TimeZone = 'UTC'; SET arrow_lossless_conversion = true")
 
     def sql(self, statement: str) -> list[tuple[Any, ...]]:
         return self._connection.execute(statement).fetchall()

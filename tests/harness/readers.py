@@ -1,4 +1,4 @@
-"""Three Iceberg readers behind one interface: PyIceberg, Iceberg's Java library and ClickHouse.
+"""Iceberg readers behind one interface: PyIceberg, Iceberg's Java library, ClickHouse and DuckDB.
 
 Each returns rows as dicts of plain values, ordered by the column `id`. A filter is a list of
 `Condition`s, all of which must hold.
@@ -19,7 +19,7 @@ from pyiceberg import expressions
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.table import Table
 
-from harness import install
+from harness import duckdb, install
 from harness.catalog import Catalog
 from harness.clickhouse import Session, literal
 from harness.process import Child, Closing
@@ -143,6 +143,9 @@ class JavaReader(Closing):
         self._child.kill()
 
 
+_SIGNS = {"eq": "=", "lt-eq": "<=", "gt-eq": ">="}
+
+
 def _sql_value(value: pa.Scalar) -> str:
     kind, text = value.type, _json_value(value)
     if pa.types.is_timestamp(kind):
@@ -169,9 +172,8 @@ class ClickHouseReader:
             source = f"icebergS3(lake, url = {literal(url)}"
         else:
             source = f"icebergLocal({literal(f'{local_path(folder)}/')}"
-        signs = {"eq": "=", "lt-eq": "<=", "gt-eq": ">="}
         terms = [
-            f"`{column}` " + ("IS NULL" if value is None else f"{signs[sign]} {_sql_value(value)}")
+            f"`{column}` " + ("IS NULL" if value is None else f"{_SIGNS[sign]} {_sql_value(value)}")
             for column, sign, value in conditions
         ]
         answer = self._session.query(
@@ -180,4 +182,26 @@ class ClickHouseReader:
             "ArrowStream",
         )
         found = pa.ipc.open_stream(answer).read_all()
+        return plain_rows(found.cast(arrow_schema(table)))
+
+
+class DuckDBReader:
+    """DuckDB's Iceberg extension, pinned to the table's metadata file. It reads only Parquet."""
+
+    def __init__(self, session: duckdb.DuckDB) -> None:
+        self._session = session
+
+    def rows(self, catalog: Catalog, table: Table, conditions: Sequence[Condition] = ()) -> Rows:
+        def term(column: str, operator: str, value: pa.Scalar | None) -> str:
+            if value is None:
+                return f'"{column}" IS NULL'
+            text = duckdb.literal(str(_json_value(value)))
+            operand = f"unhex({text})" if isinstance(value.as_py(), bytes) else text
+            return f'"{column}" {_SIGNS[operator]} {operand}'
+
+        self._session.use_storage(catalog)
+        found = self._session.arrow(
+            f"FROM iceberg_scan({duckdb.literal(table.metadata_location)})"
+            f" WHERE {' AND '.join(term(*condition) for condition in conditions) or 'true'}"
+        )
         return plain_rows(found.cast(arrow_schema(table)))

@@ -1,8 +1,9 @@
 import pytest
 
 from e2e.files.lake import Lake
+from harness.duckdb import DuckDB
 from harness.host import Host
-from harness.readers import ClickHouseReader, JavaReader, PyIcebergReader
+from harness.readers import ClickHouseReader, DuckDBReader, JavaReader, PyIcebergReader
 
 
 @pytest.fixture(scope="package")
@@ -13,9 +14,25 @@ def engine(peers, tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
+def duck(tmp_path_factory):
+    with DuckDB(tmp_path_factory.mktemp("duckdb")) as session:
+        yield session
+
+
+@pytest.fixture(scope="package")
 def readers(engine, tmp_path_factory):
     with JavaReader(tmp_path_factory.mktemp("java-reader")) as java:
-        yield {"pyiceberg": PyIcebergReader(), "java": java, "clickhouse": ClickHouseReader(engine)}
+        yield {
+            "pyiceberg": PyIcebergReader(),
+            "java": java,
+            "clickhouse": ClickHouseReader(engine),
+        }
+
+
+@pytest.fixture(scope="package")
+def duck_reader(duck):
+    """Apart from `readers`, because DuckDB reads no ORC."""
+    return DuckDBReader(duck)
 
 
 @pytest.fixture

@@ -100,7 +100,7 @@ def test_files_that_span_partitions(lake, file_format):
     for column, cause in [
         ({"at": [midnight - dt.timedelta(microseconds=1), midnight]}, "(day): the file spans"),
         ({"at": [midnight, None]}, "has both nulls and values"),
-        ({"key": [1, 2]}, "(bucket[4]): the footer cannot prove"),
+        ({"key": [1, 1000]}, "(bucket[4]): the footer cannot prove"),
     ]:
         assert cause in lake.refusal(table, GOOD, by_pyarrow({"id": [1, 2], **column}, file_format))
 

@@ -30,9 +30,15 @@ def satisfies(row, conditions):
     )
 
 
-def pyiceberg_can_filter(condition):
-    """It has no literal for nanoseconds, and Arrow cannot compare UUIDs for it."""
-    return not re.search("_ns|uuid", condition.column)
+def can_filter(reader, condition):
+    name, operator, value = condition
+    if reader == "pyiceberg":  # it has no literal for nanoseconds, and cannot compare UUIDs
+        return not re.search("_ns|uuid", name)
+    if reader == "duckdb" and value is not None:
+        # It looks in the wrong partition, or misreads ClickHouse's Bloom filter of a fixed column.
+        early = re.fullmatch("timestamp.*_(month|day)", name) and value.value < 0
+        return not early and not (operator == "eq" and name.startswith(("uuid_bucket", "fixed")))
+    return True
 
 
 def check_readers(lake, readers, table, parts, filters):
@@ -40,10 +46,10 @@ def check_readers(lake, readers, table, parts, filters):
     blank = dict.fromkeys(name for name in names if "." not in name)
     rows = [blank | row for part in parts for row in plain_rows(part)]
     # The manifests do not depend on the catalog, so only one of them needs every filter.
-    sample = filters if lake.catalog.kind == "java" else filters[:1]
+    sample = filters if lake.catalog.kind == "java" or "duckdb" in readers else filters[:1]
     for conditions in [[], *sample]:
         for name, reader in readers.items():
-            usable = [c for c in conditions if name != "pyiceberg" or pyiceberg_can_filter(c)]
+            usable = [c for c in conditions if can_filter(name, c)]
             expected = [row for row in rows if satisfies(row, usable)]
             assert expected
             assert reader.rows(lake.catalog, table, usable) == expected, (name, usable)
@@ -91,6 +97,9 @@ def test_every_primitive_type(lake, readers, version):
             column = table.schema().find_field(name)
             assert file.null_value_counts[column.field_id] == 2
             unbounded = name == "uuid" or (name == "binary" and "orc" in writer)
+            if name in ("float", "double"):
+                unbounded = column.field_id not in (file.nan_value_counts or {})
+                assert not (unbounded and "orc" in writer)
             assert (column.field_id in file.upper_bounds) != unbounded, (writer, name)
         assert from_bytes(table.schema().find_type("int"), file.lower_bounds[3]) == -(2**31)
 
@@ -194,6 +203,32 @@ def check_partitions(lake, readers, version, fields, writers):
     filtered = [part for number, part in enumerate(parts) if number % 3 != 2 or number == 2]
     filters = [row_filter(part, number % 2, "eq") for number, part in enumerate(filtered)]
     check_readers(lake, readers, table, parts, filters)
+
+
+@pytest.mark.catalogs("icefence-s3")
+def test_duckdb_reads_every_type_and_transform(lake, duck_reader, version):
+    duckdb, writers = {"duckdb": duck_reader}, WRITERS[:2]  # it reads no ORC
+    # It has no type for nanoseconds with a zone.
+    kinds = [k for k in RANGES if samples.in_version(k, version) and k != "timestamptz_ns"]
+    table = lake.create(
+        {column_name(kind): kind for kind in kinds}, properties={"format-version": str(version)}
+    )
+    parts = []
+    for number, writer in enumerate(writers):
+        columns = {
+            column_name(kind): samples.array(kind, [None, *RANGES[kind]])
+            for kind in kinds
+            if samples.can_write(writer, kind, version)
+        }
+        parts.append(pa.table({"id": range(10 * number, 10 * number + 4), **columns}))
+    lake.register(table, *(samples.write(lake, *pair) for pair in zip(writers, parts, strict=True)))
+    filters = [row_filter(part, *how) for part in parts for how in ((3, "gt-eq"), (1, "lt-eq"))]
+    check_readers(lake, duckdb, table, parts, [*filters, row_filter(parts[0], 0, "is-null")])
+
+    fields = [(kind, transform) for kind in kinds for transform in transforms_of(kind)]
+    # It fails on a negative decimal as a partition value of `truncate`.
+    usual = [s for s in fields if s not in (*READERS_OF_SPEC, ("decimal(9, 2)", "truncate[10]"))]
+    check_partitions(lake, duckdb, version, usual, writers)
 
 
 @pytest.mark.catalogs("java")

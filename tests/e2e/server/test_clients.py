@@ -66,7 +66,9 @@ def test_clickhouse_data_lake_catalog(catalog, namespace, host):
     assert ids_in(table) == [1, 2, 4, 8]
 
 
-@pytest.mark.parametrize("layout", ["", "PARTITIONED BY (tag, bucket(2, id))"], ids=["flat", "parts"])
+@pytest.mark.parametrize(
+    "layout", ["", "PARTITIONED BY (tag, bucket(2, id))"], ids=["flat", "parts"]
+)
 def test_duckdb(catalog, namespace, host, clickhouse, cleanup, tmp_path, layout):
     name = f"{namespace}.t"
     duck = cleanup.enter_context(DuckDB(tmp_path))

@@ -13,7 +13,7 @@ Test(footer_bounds, from_parquet) {
         {"one group without statistics", "int", "'1':1",
          "[{'12':{'6':'#01000000','5':'#05000000'}},{}]", NONE},
         {"a group of nulls needs none", "int", "'1':1,'3':1",
-         "[{'12':{'3':10}},{'12':{'6':'#01000000','5':'#05000000'}}]", "01000000..05000000"},
+         "[{'12':{'3':10}},{'12':{'3':0,'6':'#01000000','5':'#05000000'}}]", "01000000..05000000"},
         {"promoted", "long", "'1':1", "[{'12':{'6':'#feffffff','5':'#05000000'}}]",
          "feffffffffffffff..0500000000000000"},
         {"reversed", "int", "'1':1", "[{'12':{'6':'#05000000','5':'#01000000'}}]", NONE},
@@ -25,10 +25,15 @@ Test(footer_bounds, from_parquet) {
         {"milliseconds", "timestamptz", "'1':2,'6':9",
          "[{'12':{'6':'#ffffffffffffffff','5':'#0100000000000000'}}]",
          "18fcffffffffffff..e803000000000000"},
-        {"zeros widen", "float", "'1':4", "[{'12':{'6':'#00000000','5':'#00000080'}}]",
+        {"zeros widen", "float", "'1':4", "[{'12':{'9':0,'6':'#00000000','5':'#00000080'}}]",
          "00000080..00000000"},
-        {"NaN", "float", "'1':4", "[{'12':{'6':'#0000803f','5':'#0000c07f'}}]", NONE},
-        {"float as double", "double", "'1':4", "[{'12':{'6':'#0000803f','5':'#0000807f'}}]",
+        {"no count of NaNs", "float", "'1':4", "[{'12':{'6':'#0000803f','5':'#0000803f'}}]", NONE},
+        {"no count of nulls", "int", "'1':1,'3':1", "[{'12':{'6':'#01000000','5':'#05000000'}}]",
+         NONE},
+        {"legacy floats", "float", "'1':4", "[{'12':{'9':0,'2':'#0000803f','1':'#0000803f'}}]",
+         NONE},
+        {"NaN", "float", "'1':4", "[{'12':{'9':1,'6':'#0000803f','5':'#0000c07f'}}]", NONE},
+        {"float as double", "double", "'1':4", "[{'12':{'9':0,'6':'#0000803f','5':'#0000807f'}}]",
          "000000000000f03f..000000000000f07f"},
         {"decimals shrink", "decimal(12,2)", "'1':7,'2':4,'6':5,'7':2,'8':9",
          "[{'12':{'6':'#ffffff6a','5':'#00000080'}}]", "ff6a..0080"},
@@ -67,6 +72,30 @@ Test(footer_bounds, need_a_declared_order_that_the_writer_kept) {
     slice recent = with_member(decimal, "6", "'parquet-cpp-arrow version 4.0.0'");
     cr_expect_str_eq(bounds_in(table_of("decimal(2,0)"), old), NONE);
     cr_expect_str_eq(bounds_in(table_of("decimal(2,0)"), recent), "01..02");
+}
+
+Test(footer_bounds, are_dropped_for_writers_known_to_get_them_wrong) {
+    const char *chunks = "[{'12':{'3':0,'6':'a','5':'a'}}]", *decimal = "'1':7,'2':1,'6':5,'8':2";
+    const struct {
+        const char *writer, *type, *element, *bounds;
+        int64_t nulls;
+    } cases[] = {
+        {"parquet-cpp version 1.5.1", "string", STRING, NONE, ABSENT},
+        {"parquet-cpp-arrow version 5.0.0", "string", STRING, NONE, ABSENT},
+        {"parquet-cpp-arrow version 10.0.1", "string", STRING, NONE, 0},
+        {"parquet-cpp-arrow version 11.0.0", "string", STRING, "61..61", 0},
+        {"Arrow2 - Native Rust implementation of Arrow", "string", STRING, NONE, 0},
+        {"Polars", "string", STRING, "61..61", 0},
+        {"Polars", "decimal(2,0)", decimal, NONE, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        slice file = with_member(parquet_column(TEXT("'3':1,%s", cases[i].element), chunks), "6",
+                                 TEXT("'%s'", cases[i].writer));
+        cr_expect_str_eq(bounds_in(table_of(cases[i].type), file), cases[i].bounds, "case %zu", i);
+        bound_files bound;
+        ASSERT_OK(bind_slice(table_of(cases[i].type), file, &bound));
+        cr_expect_eq(bound.files->columns->null_count, cases[i].nulls, "case %zu", i);
+    }
 }
 
 Test(footer_bounds, of_unsigned_columns_are_read_as_unsigned) {
@@ -130,12 +159,37 @@ Test(footer_bounds, from_orc) {
          "0100000000000000..0300000000000000"},
         {"before 1970", "timestamp", "'1':9", "'9':{'3z':-1000,'4z':-1000,'6':1}", cpp, 6,
          "807be1ffffffffff..0000000000000000"},
+        {"a shifted zone", "timestamp", "'1':9", "'9':{'3z':0,'4z':1}", ",'9':1,'12':'1.7.3'", 6,
+         NONE},
         {"local time only", "timestamp", "'1':9", "'9':{'1z':0,'2z':1}", "", 9, NONE},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         slice file = orc_column(cases[i].orc_type, cases[i].stats, cases[i].more, cases[i].version);
         const char *found = bounds_in(table_of(cases[i].type), file);
         cr_expect_str_eq(found, cases[i].bounds, "%s: %s", cases[i].why, found);
+    }
+}
+
+Test(footer_bounds, orc_counts_that_contradict_each_other_are_dropped) {
+    static const struct {
+        const char *why, *stats;
+        int64_t nulls;
+    } cases[] = {
+        {"all null", "{'1':10},{'1':0,'10':1}", 10},
+        {"some null", "{'1':10},{'1':7}", 3},
+        {"no row index", "{'1':0,'10':0},{'1':0,'10':0}", ABSENT},
+        {"no row index, and no flags", "{'1':0},{'1':0}", ABSENT},
+        {"one column left blank", "{'1':10},{'1':0,'10':0}", ABSENT},
+        {"more values than rows", "{'1':10},{'1':11}", ABSENT},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        slice file = orc_file(TEXT("{'3':{'1':3,'3':9,'5':10},'4':[{'1':12,'2':1,'3':'c'},{'1':3}],"
+                                   "'6':10,'7':[%s]}",
+                                   cases[i].stats),
+                              9);
+        bound_files bound;
+        ASSERT_OK(bind_slice(table_of("int"), file, &bound));
+        cr_expect_eq(bound.files->columns->null_count, cases[i].nulls, "%s", cases[i].why);
     }
 }
 
@@ -191,8 +245,9 @@ Test(footer_bounds, prove_a_partition_or_refuse_the_file) {
         {"int", "'1':1", "identity", "'3':10", "-", NULL},
         {"int", "'1':1", "void", "'3':1", "-", NULL},
         {"int", "'1':1", "bucket[16]", "'3':0,'6':'#22000000','5':'#22000000'", "03000000", NULL},
-        /* 1 and 2 share a bucket, which says nothing about what else lies between two bounds. */
-        {"int", "'1':1", "bucket[16]", "'3':0,'6':'#01000000','5':'#02000000'", NULL, "buckets"},
+        /* 1 and 2 share a bucket. So do 3 and 34, but not all that lies between them. */
+        {"int", "'1':1", "bucket[16]", "'3':0,'6':'#01000000','5':'#02000000'", "04000000", NULL},
+        {"int", "'1':1", "bucket[16]", "'3':0,'6':'#03000000','5':'#22000000'", NULL, "buckets"},
         {"float", "'1':4", "identity", "'3':0,'6':'#0000803f','5':'#0000803f'", NULL, "NaN"},
         {"float", "'1':4", "identity", "'3':0,'9':0,'6':'#0000803f','5':'#0000803f'", "0000803f",
          NULL},
