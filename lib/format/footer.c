@@ -1,3 +1,5 @@
+/* Tells Parquet from ORC by the file's last bytes, and hands the footer to parquet_footer.c or
+ * orc_footer.c. The checks and helpers that both formats need are here too. */
 #include "format/footer_formats.h"
 
 #include <inttypes.h>

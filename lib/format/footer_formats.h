@@ -1,4 +1,5 @@
-/* Between footer.c and the readers of each file format. */
+/* What footer.c expects from the reader of each file format, and the helpers that it offers them.
+ * Code outside the footer readers includes footer.h instead. */
 #ifndef ICEFENCE_FORMAT_FOOTER_FORMATS_H
 #define ICEFENCE_FORMAT_FOOTER_FORMATS_H
 

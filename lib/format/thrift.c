@@ -1,3 +1,6 @@
+/* Decodes Thrift's compact protocol straight from the input, without allocating. Integers are
+ * zigzag varints. A struct is a run of fields, each with a header that gives its type and id, and
+ * ends in a zero byte. */
 #include "format/thrift.h"
 
 enum {

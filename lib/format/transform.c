@@ -1,3 +1,5 @@
+/* The transforms as Iceberg's specification defines them. `bucket` is a 32-bit Murmur3 hash of the
+ * value's bytes. `truncate` and the time transforms round down, also below zero and before 1970. */
 #include "format/transform.h"
 
 #include <murmurhash.h>

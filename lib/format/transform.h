@@ -1,4 +1,5 @@
-/* Applying partition transforms. */
+/* Applies Iceberg's partition transforms, such as day and bucket, to single values. Registering
+ * uses them to find a file's partition, and planning to skip partitions. */
 #ifndef ICEFENCE_FORMAT_TRANSFORM_H
 #define ICEFENCE_FORMAT_TRANSFORM_H
 

@@ -1,3 +1,5 @@
+/* Fetches many footers in parallel, and passes them to file_binding.c or schema_inference.c. It
+ * adds the file's name to their errors. */
 #include "write/inspect.h"
 
 #include "base/parallel.h"

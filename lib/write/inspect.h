@@ -1,6 +1,7 @@
-/* From Parquet and ORC files to manifest entries, by their footers alone. Reading is done once;
- * binding is pure, and is repeated whenever a conflict brings new table metadata. Every error names
- * the file and the cause. docs/file-formats.md has the rules. */
+/* Turns Parquet and ORC files into manifest entries, by their footers alone. The footers are read
+ * once. They are then checked against the table (bound), which does no I/O and is repeated whenever
+ * a conflict brings new table metadata. Every error names the file and the cause.
+ * docs/file-formats.md has the rules. */
 #ifndef ICEFENCE_WRITE_INSPECT_H
 #define ICEFENCE_WRITE_INSPECT_H
 

@@ -1,4 +1,5 @@
-/* What the files of this folder share. Each action takes its update object. */
+/* What the update actions in this folder share. An action is a function that takes one update of a
+ * commit request and applies it to the draft, the copy of the metadata that is being edited. */
 #ifndef ICEFENCE_FORMAT_EDIT_ACTIONS_H
 #define ICEFENCE_FORMAT_EDIT_ACTIONS_H
 

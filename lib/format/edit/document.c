@@ -1,3 +1,4 @@
+/* Copies and changes a metadata document (document.h), and writes it out as JSON. */
 #include "format/edit/document.h"
 
 #include <stdlib.h>

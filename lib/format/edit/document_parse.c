@@ -69,7 +69,8 @@ static status settle_refs(arena *scope, const table_metadata *table, json *root,
     return OK;
 }
 
-/* New snapshots are fenced by the two counters, so they must cover the snapshots already there. */
+/* A new snapshot is checked against last-sequence-number and next-row-id, so those must cover the
+ * snapshots already there. */
 static status check_counters(const table_metadata *table, error *err) {
     if (table->format_version >= 3 && table->next_row_id < 0)
         return FAIL(err, ERR_MALFORMED, "'next-row-id' is missing");

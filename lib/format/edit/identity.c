@@ -1,4 +1,5 @@
-/* Spells JSON so that equal values give equal text, which a hash table can then find. */
+/* Writes JSON in one canonical form, so that equal values give equal text. That text is the key
+ * under which a hash table finds a schema, spec or sort order that the table already has. */
 #include "format/edit/actions.h"
 
 #include <stdlib.h>

@@ -1,3 +1,5 @@
+/* A hash table from each child's key to a slot. The slots are also chained in order, so that the
+ * JSON keeps its order when it is written back. */
 #include "format/edit/keyed.h"
 
 /* Its data is NULL if the child has none. */

@@ -1,4 +1,5 @@
-/* View versions and their history. */
+/* The update actions that apply only to views: adding a version and making one current. Finishing
+ * an edit also brings the view's version log up to date. */
 #include "format/edit/actions.h"
 
 #include <strings.h>
