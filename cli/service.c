@@ -12,6 +12,7 @@ enum {
     GRACE_SECONDS = 5,
     TRIM_SECONDS = 10,
     MOST_METRICS_CONNECTIONS = 64,
+    METRICS_STACK_BYTES = 512 * 1024,
     METRICS_IDLE_MS = 30000
 };
 
@@ -76,6 +77,7 @@ static status listen_for_metrics(invocation *call, service *running, arena *owne
     httpd_settings settings = {.context = running,
                                .handle = answer_metrics,
                                .most_connections = MOST_METRICS_CONNECTIONS,
+                               .stack_bytes = METRICS_STACK_BYTES,
                                .idle_timeout_ms = METRICS_IDLE_MS};
     if (!httpd_address_parse(address, true, &settings.address) || settings.address.port == 0)
         return FAIL(err, ERR_CONFIG, "'%s' is not an address such as 127.0.0.1:9464", address);

@@ -13,23 +13,32 @@
 
 enum {
     MOST_PEM_BYTES = 1024 * 1024,
-    THREAD_STACK_BYTES = 8 * 1024 * 1024, /* the deepest JSON needs over 1 MiB under ASan */
     WATCH_MS = 250,
     ACCEPT_PAUSE_MS = 20,
+    DRAIN_MS = 30000,
     DRAIN_POLL_MS = 5
+};
+
+/* The defaults. */
+enum {
+    CONNECTIONS = 512,
+    HELD_BYTES = 64 * 1024 * 1024,
+    THREAD_STACK_BYTES = 8 * 1024 * 1024, /* the deepest JSON needs over 1 MiB under ASan */
+    IDLE_TIMEOUT_MS = 120000,
+    HEADER_TIMEOUT_MS = 10000
 };
 
 static httpd_settings with_defaults(httpd_settings settings) {
     if (!settings.most_connections)
-        settings.most_connections = 512;
+        settings.most_connections = CONNECTIONS;
     if (!settings.most_held_bytes)
-        settings.most_held_bytes = 64 * MIB;
+        settings.most_held_bytes = HELD_BYTES;
+    if (!settings.stack_bytes)
+        settings.stack_bytes = THREAD_STACK_BYTES;
     if (!settings.idle_timeout_ms)
-        settings.idle_timeout_ms = 120000;
+        settings.idle_timeout_ms = IDLE_TIMEOUT_MS;
     if (!settings.header_timeout_ms)
-        settings.header_timeout_ms = 10000;
-    if (!settings.drain_ms)
-        settings.drain_ms = 30000;
+        settings.header_timeout_ms = HEADER_TIMEOUT_MS;
 
     /* Half of the descriptors are kept for what the handlers open. */
     struct rlimit files;
@@ -103,7 +112,7 @@ static void stop_accepting(void *context) {
 
 static void drain_and_stop(void *context) {
     httpd *running = context;
-    deadline due = deadline_in(running->settings.drain_ms);
+    deadline due = deadline_in(DRAIN_MS);
     while (connections_are_busy(&running->connections) && sleep_before(due, DRAIN_POLL_MS)) {
     }
     MHD_stop_daemon(running->daemon);
@@ -138,7 +147,7 @@ static status start_daemon(arena *owner, httpd *running, error *err) {
         MHD_OPTION_CONNECTION_LIMIT, most_threads,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)((settings->idle_timeout_ms + 999) / 1000),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HTTPD_MOST_HEADER_BYTES,
-        MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
+        MHD_OPTION_THREAD_STACK_SIZE, settings->stack_bytes,
         MHD_OPTION_ARRAY, tls,
         MHD_OPTION_END);
     /* clang-format on */

@@ -67,9 +67,9 @@ typedef struct {
     size_t most_body_bytes; /* the most that `body_limit` gives */
     size_t most_connections;
     size_t most_held_bytes; /* of memory, kept by replies that their clients are slow to read */
+    size_t stack_bytes;     /* for each connection's thread */
     int64_t idle_timeout_ms;
     int64_t header_timeout_ms; /* from the request line to the last header */
-    int64_t drain_ms;          /* how long a stop waits for the requests under way */
 } httpd_settings;
 
 typedef struct httpd httpd;

@@ -256,12 +256,10 @@ def test_connections_to_metrics(scripted, reader, capped, cleanup):
 
     idle = [connect() for _ in range(63)]
     assert asking().recv(100).startswith(b"HTTP/1.1 200")
-    assert select.select(idle, [], [], 0)[0] == []  # none had to time out for that
+    assert select.select(idle, [], [], 0)[0] == []  # none had to give way for that
     idle.append(connect())
     waiting = asking()
-    ready = select.select([waiting, *idle], [], [], 0.3)[0]
-    assert ready != [waiting]
-    idle[0].close()
+    assert idle[0].recv(1) == b""
     assert waiting.recv(100).startswith(b"HTTP/1.1 200")
 
 

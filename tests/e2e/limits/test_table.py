@@ -18,7 +18,7 @@ DEFINITION = re.compile(
 )
 DEFINITIONS = [
     found
-    for folder in ("lib", "udf", "cli", "server")
+    for folder in ("lib", "udf", "cli", "server", "httpd")
     for path in sorted((ROOT / folder).rglob("*.[ch]"))
     for found in DEFINITION.findall(path.read_text())
 ]
