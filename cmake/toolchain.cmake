@@ -22,7 +22,7 @@ if(ICEFENCE_WERROR)
 endif()
 if(ICEFENCE_SANITIZE)
   add_compile_options(-fsanitize=${ICEFENCE_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -O1)
+                      -fno-omit-frame-pointer -O1 -g1) # reports need only line numbers
   add_compile_definitions(ICEFENCE_SANITIZED)
   add_link_options(-fsanitize=${ICEFENCE_SANITIZE})
 endif()
