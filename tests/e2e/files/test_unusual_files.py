@@ -84,6 +84,21 @@ def test_null_typed_columns(lake, all_readers, kind, values):
     assert readers_that_fail(lake, all_readers, table, values) == {"java", "pyiceberg"}
 
 
+def test_our_own_functions_read_a_mix_of_layouts(lake, clickhouse):
+    table = lake.create({"c": list_of("long")})
+    lake.register(
+        table,
+        old_list(pa.int64(), [1], "array", bare=False),
+        old_list(pa.int64(), [2], "c", bare=True),
+        by_pyarrow({"id": [1, 2], "c": [[3], []]}),
+        by_pyarrow({"id": [1, 2], "c": [[None], []]}),
+    )
+    name = ".".join(table.name())
+    for source in (f"iceberg_safe_attach('{name}')", f"iceberg_scan('{name}', 'id = 1')"):
+        found = clickhouse.rows(f"SELECT c[1] AS x FROM eval({source}) WHERE id = 1 ORDER BY x")
+        assert found == [(1,), (2,), (3,), (None,)], source
+
+
 def stored(lake, *contents):
     return [lake.store(f"{lake.catalog.root}/{lake.namespace}", content) for content in contents]
 
