@@ -52,7 +52,7 @@ status options_parse(arena *scope, const command_option *own, const command_opti
                      error *err) {
     const parser self = {scope, {own, common}, given, words + count};
     for (bool options_ended = false; words < self.end; words++) {
-        if (!options_ended && text_equal(*words, "--"))
+        if (!options_ended && strcmp(*words, "--") == 0)
             options_ended = true;
         else if (!options_ended && (*words)[0] == '-' && (*words)[1])
             TRY(parse_option(&self, &words, err));

@@ -82,7 +82,9 @@ def test_no_login_shows_in_the_trace(scripted, reader, table, login):
 
 @pytest.mark.parametrize("source", ["configured", "vended", "vended for gs"])
 def test_no_storage_key_shows_in_the_trace(scripted, reader, s3_table, store, source):
-    keys = {f"s3.{k}": f"sesame-{k}" for k in ("access-key-id", "secret-access-key", "session-token")}
+    keys = {
+        f"s3.{k}": f"sesame-{k}" for k in ("access-key-id", "secret-access-key", "session-token")
+    }
     state = s3_table.append(2)
     reader.configure(keys if source == "configured" else dict.fromkeys(keys))
     if source == "vended for gs":
