@@ -10,8 +10,6 @@ if(ICEFENCE_SANITIZE)
   add_test(NAME fault-sweeps COMMAND icefence-sim sweep 101)
 else()
   add_test(NAME simulation COMMAND icefence-sim seeds 1 2000)
-  # In this one, the journal cannot record that an attempt is over.
-  add_test(NAME simulation-unrecorded-refusal COMMAND icefence-sim seeds 656158 1)
   add_test(NAME simulation-replays COMMAND icefence-sim replays 1 100)
   add_test(NAME fault-sweeps COMMAND icefence-sim sweep)
 endif()

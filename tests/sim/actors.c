@@ -156,11 +156,15 @@ bool step_recover(actor *self) {
 }
 
 bool step_expire(actor *self) {
-    operation_begin(OPERATION_UPKEEP);
+    operation *call = operation_begin(OPERATION_UPKEEP);
     table_ref ref = reference(NULL);
     expire_options options = {.retention = {1, sim_between(1, 2)}};
     expire_report report;
-    return expire_table(self->client, &ref, &options, &report, &self->failure) == OK;
+    status result = expire_table(self->client, &ref, &options, &report, &self->failure);
+    call->reported_failure = result != OK && result != ERR_UNKNOWN && !task_process()->dead;
+    CHECK(!call->reported_failure || !call->landed, "W4",
+          "an expiry landed, but was reported as failed: %s", self->failure.message);
+    return result == OK;
 }
 
 bool step_collect(actor *self) {

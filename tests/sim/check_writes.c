@@ -100,6 +100,12 @@ void check_landing(const committed_state *before, const committed_state *after) 
     const table_metadata *table = &after->metadata;
     if (!before->location)
         landed_in_this_table = 0;
+    operation *sender = after->cause ? after->cause->sender : NULL;
+    if (sender && find_update(after->cause->commit, "remove-snapshots") &&
+        table->snapshot_count < before->metadata.snapshot_count) {
+        CHECK(!sender->reported_failure, "W4", "an expiry landed after its call had failed");
+        sender->landed = true;
+    }
     for (const snapshot *each = table->snapshots; each < table->snapshots + table->snapshot_count;
          each++) {
         if (!metadata_snapshot(&before->metadata, each->id))

@@ -14,17 +14,18 @@ typedef enum {
     FATE_REPLY_LOST,
     FATE_RESET,
     FATE_REPLY_REPLACED,
-    FATE_LATE,       /* it arrives after its sender has given up */
-    FATE_LATE_ERROR, /* or after a gateway has said 504 */
-    FATE_REPEATED,   /* a proxy sends it twice, and passes on the second reply */
-    FATE_ECHOED,     /* a second copy arrives much later */
+    FATE_REPEAT_REFUSED, /* a proxy sends it twice, and refuses the second copy */
+    FATE_LATE,           /* it arrives after its sender has given up */
+    FATE_LATE_ERROR,     /* or after a gateway has said 504 */
+    FATE_REPEATED,       /* a proxy sends it twice, and passes on the second reply */
+    FATE_ECHOED,         /* a second copy arrives much later */
     FATE_COUNT
 } fate;
 
 static const char *const fate_names[FATE_COUNT] = {
-    "",           "NO CONNECTION", "REQUEST LOST", "GATEWAY ERROR",  "THROTTLED",
-    "FORBIDDEN",  "REPLY LOST",    "RESET",        "REPLY REPLACED", "LATE",
-    "LATE ERROR", "REPEATED",      "ECHOED"};
+    "",          "NO CONNECTION", "REQUEST LOST", "GATEWAY ERROR",  "THROTTLED",
+    "FORBIDDEN", "REPLY LOST",    "RESET",        "REPLY REPLACED", "REPEAT REFUSED",
+    "LATE",      "LATE ERROR",    "REPEATED",     "ECHOED"};
 
 static bool is_for_catalog(const message *sent) {
     return text_starts_with(sent->request.url, CATALOG_URL "/");
@@ -100,12 +101,14 @@ static fate choose_fate(fault injected, const message *sent) {
     bool refusal_may_be_false = chosen == FATE_REPEATED || chosen == FATE_ECHOED;
     if (refusal_may_be_false && world.drops_idempotency_keys && world.rates.stale_reply)
         return FATE_DELIVERED;
+    if (chosen == FATE_REPEAT_REFUSED && (world.rates.stale_reply || !sent->commit))
+        return FATE_DELIVERED;
     return chosen;
 }
 
 static status travel(const message *sent, fate chosen, deadline due, http_response *response,
                      error *err) {
-    static const int gateway_codes[] = {500, 502, 503, 504};
+    static const int gateway_codes[] = {499, 500, 502, 503, 504}; /* 499 only for commits */
     int64_t patience_us = deadline_left_ms(due) * MS;
     const message *answered = NULL;
     response->sent = chosen != FATE_NO_CONNECTION;
@@ -118,11 +121,13 @@ static status travel(const message *sent, fate chosen, deadline due, http_respon
     if (chosen == FATE_DELIVERED || chosen == FATE_RESET || chosen == FATE_REPLY_LOST ||
         chosen == FATE_REPLY_REPLACED || chosen == FATE_REPEATED || chosen == FATE_ECHOED)
         answered = await(launch(sent, 0), due);
+    if (chosen == FATE_REPEAT_REFUSED && await(launch(sent, 0), due))
+        response->code = sim_chance(500) ? 429 : 403;
 
     if (chosen == FATE_THROTTLED || chosen == FATE_FORBIDDEN)
         response->code = chosen == FATE_THROTTLED ? 429 : 403;
     if (chosen == FATE_GATEWAY_ERROR || chosen == FATE_REPLY_REPLACED || chosen == FATE_LATE_ERROR)
-        response->code = gateway_codes[sim_between(0, COUNT_OF(gateway_codes) - 1)];
+        response->code = gateway_codes[sim_between(!sent->commit, COUNT_OF(gateway_codes) - 1)];
     if (response->code)
         return OK;
     if (chosen == FATE_NO_CONNECTION || chosen == FATE_RESET ||
