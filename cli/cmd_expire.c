@@ -1,3 +1,5 @@
+/* `icefence expire`: reads the options, runs one expiry or repeats it with --every, and prints
+ * each report. The work is in write/expire.h. */
 #include "base/os.h"
 #include "command.h"
 #include "duration.h"
@@ -18,6 +20,7 @@ static json *report_to_json(arena *scope, const expire_report *report, bool dry_
         {"attempts", report->attempts},
         {"data_files_deleted", report->data_files_deleted},
         {"metadata_files_deleted", report->metadata_files_deleted},
+        {"data_files_not_owned", report->data_files_not_owned},
     };
     json *out = json_new(scope, JSON_OBJECT);
     bool built = json_set(out, "dry_run", json_new_bool(scope, dry_run));
@@ -38,12 +41,18 @@ static status expire_once(const invocation *call, const table_ref *table,
     if (report.files_left.code != OK)
         fprintf(stderr, "icefence: the snapshots have expired, but files are left for gc: %s\n",
                 report.files_left.message);
+    if (report.data_files_not_owned > 0)
+        fprintf(
+            stderr,
+            "icefence: %zu data files that the table no longer needs stay, since they are not in "
+            "a folder that it owns; the first is %s\n",
+            report.data_files_not_owned, report.first_not_owned);
     if (quiet_if_idle && report.attempts == 0)
         return OK;
     return print_object(call, report_to_json(&scope, &report, options->dry_run), err);
 }
 
-static bool may_pass(status result) {
+static bool is_transient(status result) {
     return result == ERR_UNAVAILABLE || result == ERR_TIMEOUT || result == ERR_CONFLICT ||
            result == ERR_UNKNOWN;
 }
@@ -65,7 +74,7 @@ static status run(invocation *call, error *err) {
     for (;;) {
         deadline next = deadline_in(every_ms);
         status result = expire_once(call, &table, &options, true, err);
-        if (result != OK && !may_pass(result))
+        if (result != OK && !is_transient(result))
             return result;
         if (result != OK)
             fprintf(stderr, "icefence: %s\n", err->message);

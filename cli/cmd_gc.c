@@ -1,3 +1,5 @@
+/* `icefence gc`: runs one pass of orphan collection (write/gc.h). It prints each orphan with its
+ * state, each file that is kept until the user acts, and the totals. */
 #include "command.h"
 #include "duration.h"
 #include "format/metadata.h"
@@ -7,6 +9,18 @@
 
 static const char *const state_names[] = {
     [ORPHAN_WAITING] = "waiting", [ORPHAN_DUE] = "due", [ORPHAN_DELETED] = "deleted"};
+
+static const char *const reason_names[] = {[KEPT_NOT_OWNED] = "not-owned",
+                                           [KEPT_SAME_NAME] = "same-name",
+                                           [KEPT_OTHER_TABLE] = "other-table",
+                                           [KEPT_POSSIBLE_COPY] = "possible-copy"};
+
+static json *kept_to_json(arena *scope, const kept_file *file) {
+    json *out = json_new(scope, JSON_OBJECT);
+    bool built = json_set(out, "path", json_new_text(scope, file->uri)) &&
+                 json_set(out, "reason", json_new_text(scope, reason_names[file->reason]));
+    return built ? out : NULL;
+}
 
 static json *orphan_to_json(arena *scope, const orphan *file) {
     json *out = json_new(scope, JSON_OBJECT);
@@ -34,12 +48,14 @@ static json *totals_to_json(arena *scope, const gc_report *report, bool dry_run)
     return built && json_set(out, "orphan_bytes", json_new_int(scope, bytes)) ? out : NULL;
 }
 
-static status print_orphan(const orphan *file, error *err) {
+static status print_file(const char *state, const char *uri, const char *reason, error *err) {
     SCRATCH(scope);
     buf line = buf_make(&scope, 8 * LOCATION_MOST_BYTES);
-    buf_format(&line, "%-8s ", state_names[file->state]);
-    for (const char *at = file->uri; *at; at++)
+    buf_format(&line, "%-8s ", state);
+    for (const char *at = uri; *at; at++)
         buf_char(&line, (char)((unsigned char)*at < ' ' ? '?' : *at));
+    if (reason)
+        buf_format(&line, " (%s)", reason);
     const char *text = NULL;
     TRY(buf_finish(&line, "the output", &text, err));
     return print_line(text, err);
@@ -52,6 +68,9 @@ static status print_report(const invocation *call, const gc_report *report, bool
                 "icefence: skipped %s, which is outside the table's folder; see "
                 "gc.outside-folders\n",
                 report->folders_skipped.items[i]);
+    if (report->staging_unlisted.code != OK)
+        fprintf(stderr, "icefence: cannot list the staging prefix: %s\n",
+                report->staging_unlisted.message);
     json *out = totals_to_json(call->scope, report, dry_run);
     json *orphans = json_new(call->scope, JSON_ARRAY);
     TRY_ALLOC(!call->json || json_set(out, "orphans", orphans), err);
@@ -60,7 +79,17 @@ static status print_report(const invocation *call, const gc_report *report, bool
             TRY_ALLOC(json_push(orphans, orphan_to_json(call->scope, &report->orphans.items[i])),
                       err);
         else
-            TRY(print_orphan(&report->orphans.items[i], err));
+            TRY(print_file(state_names[report->orphans.items[i].state],
+                           report->orphans.items[i].uri, NULL, err));
+    }
+    json *kept = json_new(call->scope, JSON_ARRAY);
+    TRY_ALLOC(!call->json || json_set(out, "kept", kept), err);
+    for (size_t i = 0; i < report->kept.count; i++) {
+        const kept_file *file = &report->kept.items[i];
+        if (call->json)
+            TRY_ALLOC(json_push(kept, kept_to_json(call->scope, file)), err);
+        else
+            TRY(print_file("kept", file->uri, reason_names[file->reason], err));
     }
     return print_object(call, out, err);
 }
@@ -75,6 +104,7 @@ static bool deleted_any(const gc_report *report) {
 static status run(invocation *call, error *err) {
     gc_options options = {.delete_files = pairs_bool(&call->options, "delete", false),
                           .grace_ms = ABSENT,
+                          .may_have_copies = !pairs_bool(&call->options, "no-copies", false),
                           .allow_short_grace =
                               pairs_bool(&call->options, "allow-short-grace", false)};
     TRY(option_duration(call, "grace", &options.grace_ms, err));
@@ -100,6 +130,7 @@ const command cmd_gc = {
             {"delete", NULL, "delete the orphans that are due"},
             {"grace", "TIME", "the grace period, such as 12h (default 3d)"},
             {"allow-short-grace", NULL, "accept under an hour; safe only while nothing writes"},
+            {"no-copies", NULL, "no other catalog has this table, so collect failed commits too"},
             {0},
         },
     .run = run,

@@ -4,6 +4,7 @@
  *   namespaces/PARENT   last level   its properties, as JSON
  *   objects/NAMESPACE   name         a pointer (versions.h); tables and views share the folder
  *   pending             file name    a metadata file that is not committed (pending.h)
+ *   registered          SHA-256      a file that a table was registered from (registered.h)
  *   requests            WHO/KEY      the outcome under an idempotency key (idempotency.h)
  *   settings            token-key    what access tokens are signed with (auth.h) */
 #ifndef ICEFENCE_SERVER_NAMES_H

@@ -3,6 +3,7 @@
 #include "server/handlers.h"
 #include "server/pending.h"
 #include "server/purge.h"
+#include "server/registered.h"
 #include "server/swap.h"
 
 #include <strings.h>
@@ -109,6 +110,7 @@ static status read_registered(call *c, const char *file, const version **incomin
     location where;
     TRY(call_locate(c, file, &where, err));
     TRY(pending_require_none(c, where.uri, err));
+    TRY(registered_add(c, &where, err));
     status result = version_read(c, file, incoming, err);
     if (result == ERR_NOT_FOUND)
         return FAIL(err, ERR_INVALID, "the metadata file %s does not exist", file);

@@ -5,7 +5,7 @@
 #include "server/call.h"
 
 /* A file goes only if the table's last metadata leads to it, it lies in the table's own folders,
- * and no other table in or around those folders leads to it. When in doubt, files stay. */
+ * and no neighbour leads to it. When in doubt, files stay. */
 status purge_table(call *c, const char *metadata_file, error *err);
 
 #endif

@@ -13,7 +13,9 @@
 #include "base/gzip.h"
 #include "base/os.h"
 #include "base/random.h"
+#include "base/trace.h"
 #include "server/pending.h"
+#include "server/registered.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -151,10 +153,17 @@ static status delete_dropped_files(call *c, const table_swap *swap, error *err) 
     TRY_ALLOC(folder_text, err);
     TRY(call_locate(c, folder_text, &folder, err));
     TRY(document_texts(c->scope, &swap->edit.dropped_log, "metadata-file", &files, err));
-    for (size_t i = 0; i < files.count; i++)
-        if (call_locate(c, files.items[i], &file, err) == OK && location_below(&folder, &file) &&
-            text_ends_with(file.uri, plain_suffix))
+    for (size_t i = 0; i < files.count; i++) {
+        if (call_locate(c, files.items[i], &file, err) != OK || !location_below(&folder, &file) ||
+            !text_ends_with(file.uri, plain_suffix))
+            continue;
+        bool shared = false;
+        TRY(registered_contains(c, &file, &shared, err));
+        TRACE("server", "%s has left the metadata log: %s", file.uri,
+              shared ? "kept, since a table was registered from it" : "deleting it");
+        if (!shared)
             TRY(storage_delete(&c->files, &file, err));
+    }
     return OK;
 }
 

@@ -3,6 +3,7 @@
 #define ICEFENCE_WRITE_EXPIRE_H
 
 #include "read/client.h"
+#include "storage/location.h"
 #include "write/expire_policy.h"
 
 enum {
@@ -24,6 +25,8 @@ typedef struct {
     size_t attempts;
     size_t data_files_deleted;
     size_t metadata_files_deleted; /* manifests, their lists and statistics */
+    size_t data_files_not_owned;   /* unreachable now, but outside the folders that we delete in */
+    char first_not_owned[LOCATION_MOST_BYTES + 1];
     error files_left; /* its code is OK, or it says why files remain for gc after the commit */
 } expire_report;
 

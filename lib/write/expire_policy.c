@@ -1,4 +1,8 @@
-/* Iceberg's retention rules, and the two of our own that W4 and W6 need. */
+/* Applies Iceberg's retention rules: each ref keeps its snapshot, and each branch keeps as many
+ * ancestors as its age and count settings say.
+ *
+ * Two more kinds of snapshot stay. One may be the only proof of whether an unsettled commit
+ * landed (W4). The other holds a batch id that a retry may still send (W6). */
 #include "write/expire_policy.h"
 
 #include "write/batch_id.h"
@@ -19,7 +23,7 @@ typedef struct {
     int64_t ref_age_ms;
     bool *keep;
     bool *on_branch;
-} judge;
+} retention_rules;
 
 static status read_property(const table_metadata *table, const char *name, int64_t *number,
                             error *err) {
@@ -34,11 +38,11 @@ static int64_t or_default(int64_t setting, int64_t fallback) {
     return setting < 0 ? fallback : setting;
 }
 
-static bool is_young(const judge *rules, const snapshot *candidate, int64_t age_ms) {
+static bool is_young(const retention_rules *rules, const snapshot *candidate, int64_t age_ms) {
     return age_ms == INT64_MAX || (age_ms > 0 && candidate->timestamp_ms >= rules->now_ms - age_ms);
 }
 
-static void keep_branch(judge *rules, const snapshot_ref *branch) {
+static void keep_branch(retention_rules *rules, const snapshot_ref *branch) {
     const table_metadata *table = rules->table;
     int64_t age_ms = or_default(branch->max_snapshot_age_ms, rules->snapshot_age_ms);
     int64_t least = or_default(branch->min_snapshots_to_keep, rules->snapshot_count);
@@ -53,7 +57,7 @@ static void keep_branch(judge *rules, const snapshot_ref *branch) {
     }
 }
 
-static void judge_refs(judge *rules, expiry_plan *plan) {
+static void apply_ref_rules(retention_rules *rules, expiry_plan *plan) {
     const table_metadata *table = rules->table;
     for (size_t i = 0; i < table->ref_count; i++) {
         const snapshot_ref *ref = &table->refs[i];
@@ -90,13 +94,13 @@ status expiry_plan_make(arena *scope, const table_metadata *table, const retenti
                         error *err) {
     SCRATCH(work);
     size_t count = table->snapshot_count;
-    judge rules = {table,
-                   now_ms,
-                   DEFAULT_SNAPSHOT_AGE_MS,
-                   1,
-                   INT64_MAX,
-                   NEW_ARRAY(&work, bool, count),
-                   NEW_ARRAY(&work, bool, count)};
+    retention_rules rules = {table,
+                             now_ms,
+                             DEFAULT_SNAPSHOT_AGE_MS,
+                             1,
+                             INT64_MAX,
+                             NEW_ARRAY(&work, bool, count),
+                             NEW_ARRAY(&work, bool, count)};
     *out = (expiry_plan){.table = table,
                          .drop_snapshot = NEW_ARRAY(scope, bool, count),
                          .drop_ref = NEW_ARRAY(scope, bool, table->ref_count)};
@@ -107,7 +111,7 @@ status expiry_plan_make(arena *scope, const table_metadata *table, const retenti
     rules.snapshot_age_ms = or_default(chosen->max_snapshot_age_ms, rules.snapshot_age_ms);
     rules.snapshot_count = or_default(chosen->min_snapshots_to_keep, rules.snapshot_count);
 
-    judge_refs(&rules, out);
+    apply_ref_rules(&rules, out);
     for (size_t i = 0; i < count; i++) {
         const snapshot *each = &table->snapshots[i];
         if (rules.keep[i] || (!rules.on_branch[i] && is_young(&rules, each, rules.snapshot_age_ms)))

@@ -1,4 +1,5 @@
-/* Which snapshots and refs have expired. No I/O. */
+/* Decides which snapshots and refs have expired, from a table's metadata alone. The result is a
+ * plan, which expire.c commits. There is no I/O here. */
 #ifndef ICEFENCE_WRITE_EXPIRE_POLICY_H
 #define ICEFENCE_WRITE_EXPIRE_POLICY_H
 

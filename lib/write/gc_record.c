@@ -1,5 +1,8 @@
-/* Stored form: {"version": 1, "table": NAME, "orphans": [[URI, SIZE, MODIFIED-MS, FOUND-MS]...]}.
- */
+/* Reads and writes gc's record of orphans. Each pass replaces it whole, so a file that one pass
+ * finds reachable starts its grace period anew.
+ *
+ * Stored form: {"version": 1, "table": NAME, "orphans": [[URI, SIZE, MODIFIED-MS, FOUND-
+ * MS]...]}. */
 #include "write/gc_record.h"
 
 #include "base/file.h"
@@ -12,13 +15,13 @@ enum {
     RECORD_MOST_BYTES = 1024 * 1024 * 1024
 };
 
-static void recall(const json *mark, const map *by_uri) {
-    const char *uri = json_text(json_first(mark));
-    const map_entry *entry = uri && json_count(mark) == 4 ? map_find(by_uri, slice_of(uri)) : NULL;
+static void recall(const json *row, const map *by_uri) {
+    const char *uri = json_text(json_first(row));
+    const map_entry *entry = uri && json_count(row) == 4 ? map_find(by_uri, slice_of(uri)) : NULL;
     if (!entry)
         return;
     orphan *file = entry->value;
-    const json *size = mark->first->next, *modified = size->next, *found = modified->next;
+    const json *size = row->first->next, *modified = size->next, *found = modified->next;
     if (json_is(size, JSON_INTEGER) && size->integer == file->size &&
         json_is(modified, JSON_INTEGER) && modified->integer == file->modified_ms &&
         json_is(found, JSON_INTEGER) && found->integer > 0 && found->integer < file->found_ms)
@@ -48,8 +51,8 @@ status gc_record_recall(const char *path, orphan_list *orphans, error *err) {
         TRY_ALLOC(entry, err);
         entry->value = &orphans->items[i];
     }
-    JSON_EACH (mark, json_get(root, "orphans"))
-        recall(mark, &by_uri);
+    JSON_EACH (row, json_get(root, "orphans"))
+        recall(row, &by_uri);
     return OK;
 }
 

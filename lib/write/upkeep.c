@@ -1,4 +1,5 @@
-/* Upkeep's view of a table: it must stay the same table, and allow the deletion of its files. */
+/* Opens a table for expire or gc, and works out which folders are its own. Each later load must
+ * show the same uuid, and gc.enabled must still allow deletions. */
 #include "write/upkeep.h"
 
 #include "base/digest.h"

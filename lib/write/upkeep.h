@@ -1,4 +1,6 @@
-/* What `expire` and `gc` share: one table, the folders that are its own, and the way to delete. */
+/* What `expire` and `gc` share. An `upkeep` is one table, opened under a lock, with the folders
+ * in which its files may be deleted. Both commands pass the files that they found unreachable to
+ * upkeep_delete, which checks them once more. */
 #ifndef ICEFENCE_WRITE_UPKEEP_H
 #define ICEFENCE_WRITE_UPKEEP_H
 
@@ -10,8 +12,7 @@ typedef struct {
     resolved_table table;  /* as first loaded, with all its snapshots */
     location_list folders; /* its data and metadata folders and owned staging prefixes; disjoint */
     location_list owned_staging;
-    location_list
-        unowned_staging; /* every other staging prefix, which may lie inside those folders */
+    location_list unowned_staging; /* every other prefix of any table; may lie inside `folders` */
 } upkeep;
 
 /* Loads the table, and holds this host's lock for `job` on it until `scope` ends. Refuses a
@@ -37,8 +38,9 @@ bool upkeep_owns(const upkeep *on, const location *file);
 bool folders_contain(const location_list *folders, const location *file);
 
 /* A live file may be one of ours by another path: through a link, a second name for the bucket, or
- * another writer's spelling. So its name is spared. This adds as keys of `names` those of the live
- * files that are outside the table's folders or, if there is a `listing` of URIs, not in it. */
+ * another writer's spelling. So no file with the same name is deleted. This adds as keys of `names`
+ * those of the live files that are outside the table's folders or, if there is a `listing` of URIs,
+ * not in it. */
 status upkeep_names_in_use(arena *scope, const upkeep *on, const reachable_files *live,
                            const map *listing, map *names, error *err);
 slice file_name_of(const location *file);
@@ -50,10 +52,13 @@ typedef struct {
 } deletion;
 
 typedef VECTOR(deletion) deletion_list;
+typedef VECTOR(table_ref) table_ref_list;
 
-/* Deletes those of `files` that are the table's own and that, on a last look, neither the table nor
- * a commit in flight reaches. `live` is brought up to date for that; it must be `with_data` if any
- * of them is a data file. Sets `deleted`, also when it fails part of the way. */
-status upkeep_delete(const upkeep *on, reachable_files *live, deletion_list *files, error *err);
+/* Deletes those of `files` that are the table's own and that, on a last look, neither the table,
+ * nor its `neighbours`, nor a commit in flight reaches. `live` is brought up to date for that; it
+ * must be `with_data` if any of them is a data file. Sets `deleted`, also when it fails part of the
+ * way. */
+status upkeep_delete(const upkeep *on, const table_ref_list *neighbours, reachable_files *live,
+                     deletion_list *files, error *err);
 
 #endif

@@ -1,3 +1,4 @@
+/* The config keys of expire and gc. */
 #include "base/config.h"
 
 const config_key upkeep_keys[] = {

@@ -6,6 +6,10 @@
 static int conflicts_left;
 
 static const char *removals(const http_request *request, int *code) {
+    if (request->body.size && strstr(request->body.data, "set-properties")) {
+        json *update = json_first(json_get(test_json(request->body.data), "updates"));
+        history_set_properties(json_get(update, "updates"));
+    }
     if (!request->body.size || !strstr(request->body.data, "remove-snapshots"))
         return peers_set_properties(request, code);
     if (conflicts_left-- > 0)

@@ -62,3 +62,9 @@ void history_start(const char *operation, const size_t *sizes, size_t count) {
 void history_expire(void) {
     publish(test_json(TEXT("[%s]", test_json_text(head))));
 }
+
+void history_set_properties(json *properties) {
+    json *metadata = json_get(reply, "metadata");
+    json_set(metadata, "properties", test_json(test_json_text(properties)));
+    publish(test_json(test_json_text(json_get(metadata, "snapshots"))));
+}

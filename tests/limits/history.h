@@ -12,6 +12,9 @@ void history_start(const char *operation, const size_t *sizes, size_t count);
 /* The catalog forgets all snapshots but the last. */
 void history_expire(void);
 
+/* The catalog sets the table's properties to the members of this object. */
+void history_set_properties(json *properties);
+
 /* A file of ten rows that fits the table. */
 slice orders_file(void);
 

@@ -64,7 +64,8 @@ static const char *many_namespaces(const http_request *request, int *code) {
 
 static status namespaces(size_t count) {
     upkeep on = opened(many_namespaces, count);
-    return neighbours_in_catalogs(&on, &(reachable_files){.scope = &test_scope}, &test_error);
+    return neighbours_in_catalogs(&test_scope, &on, SEARCH_CATALOG, &(table_ref_list){0},
+                                  &test_error);
 }
 
 Test(heavy, gc_namespaces) {

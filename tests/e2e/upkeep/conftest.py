@@ -65,10 +65,10 @@ class Orders:
         """The arguments of a deleting pass with no grace period."""
         return ("gc", self.name, "--delete", "--grace", "0", "--allow-short-grace")
 
-    def collect(self):
+    def collect(self, *options):
         """Runs two such passes, and returns the files that were deleted."""
-        assert self.host.json(*self.gc_now)["deleted"] == 0
-        orphans = self.host.json(*self.gc_now)["orphans"]
+        assert self.host.json(*self.gc_now, *options)["deleted"] == 0
+        orphans = self.host.json(*self.gc_now, *options)["orphans"]
         return {each["path"] for each in orphans if each["state"] == "deleted"}
 
     def backdate_marks(self, milliseconds):

@@ -47,7 +47,9 @@ def test_the_leftovers_of_a_killed_writer_are_collected(catalog, new_orders):
     name = tables.plant_uncommitted(catalog, orders.table, [7]).rpartition("/")[2]
     leftovers = orders.files() - live
     orders.table.refresh().append(tables.orders([2]))
-    assert orders.collect() == {f"{orders.folder}/metadata/{name}", *leftovers}
+    # A copy in another catalog would have left the same files with its first commit.
+    assert orders.collect() == set()
+    assert orders.collect("--no-copies") == {f"{orders.folder}/metadata/{name}", *leftovers}
     assert orders.files() == orders.reachable()
     assert orders.ids() == [1, 2]
     assert not [key for key in orders.table.properties if "sweep.active" in key]
