@@ -9,6 +9,22 @@ static int64_t summary_count(const pairs *summary, const char *key) {
     return count < 0 ? ABSENT : count;
 }
 
+/* A position delete removes one row. One that is written again, as each new deletion vector repeats
+ * the last, counts as both added and removed. An equality delete may match any number of rows. */
+static int64_t deleted_rows(const pairs *summary) {
+    int64_t in_files = summary_count(summary, "deleted-records");
+    if (text_equal(pairs_get(summary, "operation"), "replace"))
+        return in_files;
+    int64_t added = pairs_int(summary, "added-position-deletes", 0);
+    int64_t removed = pairs_int(summary, "removed-position-deletes", 0);
+    int64_t rows = 0;
+    if (in_files == ABSENT || pairs_int(summary, "added-equality-deletes", 0) != 0 ||
+        __builtin_add_overflow(in_files, added, &rows) ||
+        __builtin_sub_overflow(rows, removed, &rows))
+        return ABSENT;
+    return rows < 0 ? ABSENT : rows;
+}
+
 static status describe(arena *scope, const snapshot *of, history_entry *out, error *err) {
     SCRATCH(work);
     pairs summary;
@@ -16,7 +32,7 @@ static status describe(arena *scope, const snapshot *of, history_entry *out, err
     *out = (history_entry){.snapshot = of,
                            .operation = text_copy(scope, pairs_text(&summary, "operation", "")),
                            .added_records = summary_count(&summary, "added-records"),
-                           .deleted_records = summary_count(&summary, "deleted-records"),
+                           .deleted_records = deleted_rows(&summary),
                            .total_records = summary_exact_records(&summary)};
     TRY_ALLOC(out->operation, err);
     return OK;

@@ -6,13 +6,12 @@
 
 typedef struct {
     const snapshot *snapshot;
-    const char *operation; /* "" if the summary names none */
-    text_list refs;        /* the branches and tags that point at it */
-    bool is_ancestor;      /* it is the resolved snapshot, or one of its ancestors */
-    /* Rows in the data files added and removed; ABSENT if the summary has no counts at all. */
-    int64_t added_records;
-    int64_t deleted_records;
-    int64_t total_records; /* ABSENT where it is not exact */
+    const char *operation;   /* "" if the summary names none */
+    text_list refs;          /* the branches and tags that point at it */
+    bool is_ancestor;        /* it is the resolved snapshot, or one of its ancestors */
+    int64_t added_records;   /* ABSENT if the summary has no counts at all */
+    int64_t deleted_records; /* with files or by position; ABSENT too after an equality delete */
+    int64_t total_records;   /* ABSENT where it is not exact */
 } history_entry;
 
 typedef struct {
