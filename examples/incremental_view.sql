@@ -21,14 +21,20 @@ REFRESH EVERY 1 MINUTE APPEND TO `shop`.`orders_rows`
 AS SELECT `id`, `region`, `total`, _iceberg_snapshot_id, _iceberg_sequence_number, _iceberg_marker
 FROM eval(iceberg_changes_with('shop.orders',
     (SELECT argMax(_iceberg_snapshot_id, _iceberg_sequence_number) FROM `shop`.`orders_rows`),
-    'marker, max-bytes=268435456'))
+    'max-bytes=268435456, marker'))
 WHERE NOT throwIf(
     toTypeName(`id`) != 'Nullable(Int64)' OR
     toTypeName(`region`) != 'Nullable(String)' OR
     toTypeName(`total`) != 'Nullable(Int32)',
     'a column changed its type; alter the target and create the view again')
+AND NOT throwIf(
+    (SELECT count() FROM system.settings WHERE name IN ('limit', 'offset') AND changed) > 0,
+    'the profile of this view sets limit or offset, which would lose rows')
 SETTINGS max_insert_threads = 1, min_insert_block_size_rows = 1000000000000,
-    min_insert_block_size_bytes = 1000000000000000;
+    min_insert_block_size_bytes = 1000000000000000, aggregate_functions_null_for_empty = 0,
+    use_query_cache = 0, skip_unavailable_shards = 0,
+    read_overflow_mode = 'throw', read_overflow_mode_leaf = 'throw',
+    timeout_overflow_mode = 'throw', result_overflow_mode = 'throw';
 
 CREATE VIEW `shop`.`orders`
 AS SELECT `id`, `region`, `total` FROM `shop`.`orders_rows` WHERE NOT _iceberg_marker;

@@ -2,6 +2,12 @@
 
 #include "clickhouse/types.h"
 
+/* A profile's values for these would cut a result short, or make it stale, without an error. */
+#define WHOLE_RESULT                                                                               \
+    "    use_query_cache = 0, skip_unavailable_shards = 0,\n"                                      \
+    "    read_overflow_mode = 'throw', read_overflow_mode_leaf = 'throw',\n"                       \
+    "    timeout_overflow_mode = 'throw', result_overflow_mode = 'throw'"
+
 static void write_names(buf *out, const data_type *columns) {
     for (size_t i = 0; i < columns->field_count; i++)
         sql_append(out, "$s$n", i ? ", " : "", columns->fields[i].name);
@@ -52,11 +58,17 @@ void ddl_incremental_view(buf *out, const char *reference, const data_type *colu
                ", _iceberg_snapshot_id, _iceberg_sequence_number, _iceberg_marker\n"
                "FROM eval(iceberg_changes_with($q,\n"
                "    (SELECT argMax(_iceberg_snapshot_id, _iceberg_sequence_number) FROM $t),\n"
-               "    'marker, max-bytes=268435456'))\n",
+               "    'max-bytes=268435456, marker'))\n",
                reference, &rows);
     write_type_guard(out, columns);
+    /* Newer servers refuse these two in a view's SETTINGS, and older ones hide their values. */
+    buf_text(out, "AND NOT throwIf(\n"
+                  "    (SELECT count() FROM system.settings WHERE name IN ('limit', 'offset') AND "
+                  "changed) > 0,\n"
+                  "    'the profile of this view sets limit or offset, which would lose rows')\n");
     buf_text(out, "SETTINGS max_insert_threads = 1, min_insert_block_size_rows = 1000000000000,\n"
-                  "    min_insert_block_size_bytes = 1000000000000000;\n\n");
+                  "    min_insert_block_size_bytes = 1000000000000000, "
+                  "aggregate_functions_null_for_empty = 0,\n" WHOLE_RESULT ";\n\n");
     sql_append(out, "CREATE VIEW $t\nAS SELECT ", view);
     write_names(out, columns);
     sql_append(out, " FROM $t WHERE NOT _iceberg_marker;", &rows);
@@ -70,5 +82,11 @@ void ddl_export_select(buf *out, const data_type *columns, const sql_table *sour
         clickhouse_type_literal(out, field);
         sql_append(out, ") AS $n", field->name);
     }
-    sql_append(out, "\nFROM $t", source);
+    /* Spark hashes a decimal otherwise than ClickHouse's Bloom filters do, and so skips its rows.
+     */
+    sql_append(out,
+               "\nFROM $t\nSETTINGS output_format_parquet_write_bloom_filter = 0, "
+               "cast_keep_nullable = 0,\n"
+               "    limit = 0, offset = 0,\n" WHOLE_RESULT,
+               source);
 }
