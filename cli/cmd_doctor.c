@@ -30,7 +30,7 @@ static void examine_server(invocation *call, diagnosis *out, const char *which,
                         : clickhouse_server_of(&call->client->settings, which, &server, &err);
     if (passed(out, FINDING_FAILURE, "clickhouse", result, &err,
                "give a URL such as http://127.0.0.1:8123, or the name of a complete section"))
-        examine_clickhouse(out, &server, table);
+        examine_clickhouse(out, call->client, &server, table);
 }
 
 static void examine_all(invocation *call, diagnosis *out) {

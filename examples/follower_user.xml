@@ -6,6 +6,9 @@
             <profile>icefence</profile>
             <grants>
                 <query>GRANT CREATE TEMPORARY TABLE, S3 ON *.*</query>
+                <query>GRANT TABLE ENGINE ON MergeTree</query>
+                <query>GRANT TABLE ENGINE ON `Null`</query>
+                <query>GRANT TABLE ENGINE ON IcebergS3</query>
                 <query>GRANT NAMED COLLECTION ON lake</query>
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER, SYSTEM VIEWS ON shop.*</query>
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER ON _icefence.*</query>

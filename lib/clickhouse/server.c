@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/url.h"
+#include "clickhouse/statement.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -14,6 +15,35 @@ enum {
 static const size_t largest_reply = 64 * MIB;
 static const size_t longest_url = 64 * KIB;
 static const char setting_prefix[] = "setting.";
+
+/* Sent with every query. A profile's values for these would cut an answer short, make it stale or
+ * change its form, all without an error. A constraint against one fails the query instead. */
+static const pair whole_answers[] = {
+    {"limit", "0"},
+    {"offset", "0"},
+    {"read_overflow_mode", "throw"},
+    {"read_overflow_mode_leaf", "throw"},
+    {"result_overflow_mode", "throw"},
+    {"timeout_overflow_mode", "throw"},
+    {"group_by_overflow_mode", "throw"},
+    {"sort_overflow_mode", "throw"},
+    {"distinct_overflow_mode", "throw"},
+    {"set_overflow_mode", "throw"},
+    {"join_overflow_mode", "throw"},
+    {"transfer_overflow_mode", "throw"},
+    {"additional_result_filter", ""},
+    {"skip_unavailable_shards", "0"},
+    {"use_query_cache", "0"},
+    {"final", "0"},
+    {"aggregate_functions_null_for_empty", "0"},
+    {"empty_result_for_aggregation_by_empty_set", "0"},
+    {"dialect", "clickhouse"},
+    {"extremes", "0"},
+    {"format_tsv_null_representation", "\\N"},
+    {"output_format_tsv_crlf_end_of_line", "0"},
+    {"send_progress_in_http_headers", "0"}, /* it sends 200 before the outcome is known */
+    {"replace_running_query", "0"},         /* it kills the query that holds an id */
+};
 
 static const config_section *find_section(const config *settings, const char *name) {
     const config_section *last = NULL;
@@ -68,6 +98,8 @@ static status build_url(arena *scope, const clickhouse_server *server,
                 pairs_set(scope, &parameters, entry->key + strlen(setting_prefix), entry->value),
                 err);
     }
+    for (size_t i = 0; i < COUNT_OF(whole_answers); i++)
+        TRY_ALLOC(pairs_set(scope, &parameters, whole_answers[i].key, whole_answers[i].value), err);
     /* Unless the server waits for the query's end, it sends 200 before it knows the outcome. */
     TRY_ALLOC(pairs_merge(scope, &parameters, &query->settings) &&
                   pairs_set(scope, &parameters, "wait_end_of_query", "1") &&
@@ -205,5 +237,15 @@ status clickhouse_select(arena *scope, const clickhouse_server *server, const ch
     if (out->row_count && out->column_count != column_count)
         return FAIL(err, ERR_MALFORMED, "ClickHouse '%s' answered with %zu columns, not %zu",
                     server->name, out->column_count, column_count);
+    return OK;
+}
+
+status clickhouse_add_known_setting(arena *scope, const clickhouse_server *server, pair setting,
+                                    pairs *settings, error *err) {
+    clickhouse_result known;
+    const char *sql =
+        sql_format(scope, "SELECT 1 FROM system.settings WHERE name = $q", setting.key);
+    TRY(clickhouse_select(scope, server, sql, 1, &known, err));
+    TRY_ALLOC(known.row_count == 0 || pairs_set(scope, settings, setting.key, setting.value), err);
     return OK;
 }

@@ -49,6 +49,10 @@ status clickhouse_run(arena *scope, const clickhouse_server *server, const click
 status clickhouse_select(arena *scope, const clickhouse_server *server, const char *sql,
                          size_t column_count, clickhouse_result *out, error *err);
 
+/* Adds a setting to `settings`, unless the server is too old to know it. */
+status clickhouse_add_known_setting(arena *scope, const clickhouse_server *server, pair setting,
+                                    pairs *settings, error *err);
+
 static inline const char *clickhouse_cell(const clickhouse_result *result, size_t row,
                                           size_t column) {
     return result->cells.items[row * result->column_count + column];

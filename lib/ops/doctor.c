@@ -122,15 +122,18 @@ static status try_writing(const char *folder, error *err) {
     SCRATCH(scope);
     const char *path = text_format(&scope, "%s/doctor-%s", folder, uuid_v4().text);
     TRY_ALLOC(path, err);
-    TRY(file_create(path, slice_of(""), err));
-    status result = file_lock(&scope, path, true, deadline_in(0), err);
+    /* A full disk still takes an empty file, and may keep a small one in its inode. */
+    static const char block[16 * KIB];
+    status result = file_create(path, (slice){block, sizeof block}, err);
+    if (result == OK)
+        result = file_lock(&scope, path, true, deadline_in(0), err);
     os->remove(path);
     return result;
 }
 
 static bool examine_state(diagnosis *out, const char *folder, const file_rights *service) {
     static const char remedy[] =
-        "state-dir must be a folder that belongs to ClickHouse's user, and "
+        "state-dir must be a folder with free space that belongs to ClickHouse's user, and "
         "commands must run as that user or as root";
     error err;
     if (!passed(out, FINDING_FAILURE, "state", try_writing(folder, &err), &err, remedy))

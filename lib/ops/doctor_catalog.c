@@ -49,7 +49,15 @@ static bool examine_login(diagnosis *out, catalog *in, deadline due) {
     return listed;
 }
 
-static void examine_settings(diagnosis *out, const catalog *in) {
+/* Jobs call no SQL function, so a host that runs them may have no use for sql.tables. */
+static bool has_jobs(const client *from) {
+    for (size_t i = 0; i < from->settings.sections.count; i++)
+        if (text_equal(from->settings.sections.items[i].kind, "job"))
+            return true;
+    return false;
+}
+
+static void examine_settings(diagnosis *out, const client *from, const catalog *in) {
     SCRATCH(scope);
     const pairs *settings = catalog_settings(in);
     url_parts uri;
@@ -58,7 +66,7 @@ static void examine_settings(diagnosis *out, const catalog *in) {
         !url_is_loopback(&uri) && (!uri.secure || catalog_tls(in).insecure))
         report(out, FINDING_WARNING, "config", "use an https uri, with ssl.cabundle if need be",
                "catalog '%s' is reached without verified TLS", catalog_name(in));
-    if (!pairs_get(settings, "sql.tables"))
+    if (!pairs_get(settings, "sql.tables") && !has_jobs(from))
         report(out, FINDING_WARNING, "config", "set sql.tables, for example to shop.* or to *",
                "SQL may name no table of catalog '%s'", catalog_name(in));
 }
@@ -95,14 +103,14 @@ static void examine_any_table(diagnosis *out, client *from, catalog *in) {
 void examine_catalog(diagnosis *out, client *from, catalog *in, bool try_storage) {
     SCRATCH(scope);
     error err;
-    const catalog_offer *offer = NULL;
+    const catalog_config *served = NULL;
     deadline due = deadline_in(client_timeout_ms(from, in));
-    examine_settings(out, in);
-    status result = catalog_get_offer(&scope, in, due, &offer, &err);
+    examine_settings(out, from, in);
+    status result = catalog_get_config(&scope, in, due, &served, &err);
     if (!passed(out, FINDING_FAILURE, result == ERR_DENIED ? "login" : "catalog", result, &err,
                 "check that uri is the address of an Iceberg REST catalog"))
         return;
-    report_ok(out, "catalog", "'%s' answers at %s", catalog_name(in), offer->base_url);
+    report_ok(out, "catalog", "'%s' answers at %s", catalog_name(in), served->base_url);
     if (examine_login(out, in, due) && try_storage)
         examine_any_table(out, from, in);
 }

@@ -3,6 +3,7 @@
 #include "base/xml.h"
 #include "clickhouse/sql.h"
 #include "ops/drops.h"
+#include "ops/follow_drop.h"
 
 /* Listing the tables of a DataLakeCatalog database would load each of them. */
 #define OWN_TABLES                                                                                 \
@@ -19,7 +20,9 @@ typedef struct {
     diagnosis *out;
     const clickhouse_server *server;
     engine_version version;
-    bool may_write; /* to an Iceberg table */
+    follow_jobs jobs;   /* those that use this server */
+    bool follower_only; /* it has jobs, which call no SQL function, and none of our functions */
+    bool may_write;     /* to an Iceberg table */
 } visit;
 
 /* `sql` is NULL if memory ran out. Rows have at least `width` cells. */
@@ -58,7 +61,12 @@ static status check_version(visit *on, error *err) {
     const char *text = rows.row_count == 1 ? clickhouse_cell(&rows, 0, 0) : "";
     if (!engine_version_parse(text, &on->version))
         return FAIL(err, ERR_MALFORMED, "%s does not answer as ClickHouse does", on->server->url);
-    if (on->version >= ENGINE_WITH_EVAL)
+    if (on->jobs.count) {
+        TRY(ask(on, "SELECT name FROM system.functions WHERE name = 'iceberg_head'", 1, &rows,
+                err));
+        on->follower_only = rows.row_count == 0;
+    }
+    if (on->version >= ENGINE_WITH_EVAL || on->follower_only)
         report_ok(on->out, "clickhouse", "version %s answers at %s", text, on->server->url);
     else
         report(on->out, FINDING_WARNING, "clickhouse",
@@ -134,7 +142,7 @@ static status check_profile(visit *on, error *err) {
     }
     TRY(buf_check(&open, "the list of settings", err));
     on->may_write = open.size > 0;
-    if (eval_is_off)
+    if (eval_is_off && !on->follower_only)
         report(on->out, FINDING_WARNING, "profile", give_profile, "eval() is off for the user %s",
                on->server->user);
     if (on->may_write)
@@ -147,10 +155,12 @@ static status check_profile(visit *on, error *err) {
 
 static status check_tables(visit *on, error *err) {
     clickhouse_result rows;
-    /* A pin without the word SETTINGS before it is ignored. */
+    /* A pin without the word SETTINGS before it is ignored. ClickHouse may hide a view's pin as if
+     * it were a secret, so the follower's targets are known by their comment. */
     TRY(ask(on,
             "SELECT concat(database, '.', name), "
-            "match(create_table_query, 'SETTINGS [^)]*iceberg_metadata_file_path'), "
+            "match(create_table_query, 'SETTINGS [^)]*iceberg_metadata_file_path|COMMENT "
+            ".[{]\"icefence\"'), "
             "engine NOT LIKE '%View'" OWN_TABLES "match(create_table_query, "
             "'(?i)(FROM|JOIN|AS|ENGINE =) iceberg(S3|Local|Azure|HDFS)?(Cluster)?[(]') ORDER BY 1",
             3, &rows, err));
@@ -159,7 +169,8 @@ static status check_tables(visit *on, error *err) {
         const char *name = clickhouse_cell(&rows, row, 0);
         if (text_equal(clickhouse_cell(&rows, row, 1), "0"))
             report(on->out, FINDING_WARNING, "tables",
-                   "replace it with a view over iceberg_safe_attach, or an icefence follow job",
+                   "use a view over iceberg_safe_attach, or an icefence follow job; DETACH a "
+                   "table, since DROP can delete its files",
                    "%s is not pinned, so it reads uncommitted metadata too", name);
         if (on->may_write && text_equal(clickhouse_cell(&rows, row, 2), "1"))
             report(on->out, FINDING_WARNING, "tables", give_profile,
@@ -210,11 +221,12 @@ static status check_view(visit *on, const char *const view[4], error *err) {
 static status check_views(visit *on, error *err) {
     clickhouse_result rows;
     /* DESCRIBE runs functions, so a view that commits is left alone. */
-    TRY(ask(on,
-            "SELECT database, name, engine, as_select" OWN_TABLES "engine LIKE '%View' AND "
-            "match(as_select, 'eval[(]iceberg_') AND NOT match(as_select, 'iceberg_register') "
-            "ORDER BY 1, 2",
-            4, &rows, err));
+    TRY(ask(
+        on,
+        "SELECT database, name, engine, as_select" OWN_TABLES "engine LIKE '%View' AND "
+        "match(as_select, 'eval[(]iceberg_') AND NOT match(as_select, 'iceberg_(register|commit)') "
+        "ORDER BY 1, 2",
+        4, &rows, err));
     size_t before = on->out->findings.count;
     for (size_t row = 0; row < rows.row_count; row++) {
         const char *const *view = &rows.cells.items[row * rows.column_count];
@@ -229,18 +241,60 @@ static status check_views(visit *on, error *err) {
     return OK;
 }
 
-void examine_clickhouse(diagnosis *out, const clickhouse_server *server,
+/* examine_host reports the jobs that are faulty. */
+static void find_jobs(visit *on, client *from, follow_options *options) {
+    for (size_t i = 0; i < from->settings.sections.count; i++) {
+        const config_section *section = &from->settings.sections.items[i];
+        const char *name = section->name;
+        follow_jobs found;
+        if (!text_equal(section->kind, "job") ||
+            follow_jobs_of(on->scope, from, &(text_list){&name, 1, 1}, options, &found,
+                           &(error){0}) != OK ||
+            !text_equal(found.items[0]->server.url, on->server->url))
+            continue;
+        follow_job **slot = VECTOR_PUSH(on->scope, &on->jobs);
+        if (slot)
+            *slot = found.items[0];
+        on->out->out_of_memory |= !slot;
+    }
+}
+
+static status check_drops(visit *on, error *err) {
+    for (size_t i = 0; i < on->jobs.count; i++) {
+        follow_job *job = on->jobs.items[i];
+        bool keeps_files = true;
+        if (job->type != JOB_APPEND && job->target.database && !job->server.cluster &&
+            !text_equal(pairs_get(job->settings, "as"), "view"))
+            TRY(job_drop_keeps_files(job, &keeps_files, err));
+        if (!keeps_files)
+            report(
+                on->out, FINDING_WARNING, "jobs",
+                "take iceberg_delete_data_on_drop out of the server's default profile and "
+                "restart it, and grant the user TABLE ENGINE ON MergeTree, or set as = view",
+                "job %s attaches views, since dropping an Iceberg engine table here might delete "
+                "the table's files",
+                job->name);
+    }
+    return OK;
+}
+
+void examine_clickhouse(diagnosis *out, client *from, const clickhouse_server *server,
                         const resolved_table *table) {
     static const char grant[] = "log in as a user who may read the system tables";
     SCRATCH(scope);
     visit on = {.scope = &scope, .out = out, .server = server};
+    follow_options options = {.dry_run = true};
+    find_jobs(&on, from, &options);
     error err;
     if (!passed(out, FINDING_FAILURE, "clickhouse", check_version(&on, &err), &err,
                 "give the URL of its HTTP interface, and a user and password"))
         return;
     passed(out, FINDING_WARNING, "profile", check_profile(&on, &err), &err, grant);
-    bool callable =
-        passed(out, FINDING_FAILURE, "functions", check_functions(&on, &err), &err, rerun_setup);
+    passed(out, FINDING_WARNING, "jobs", check_drops(&on, &err), &err, "check the job's grants");
+    if (on.follower_only)
+        report_ok(out, "functions", "none is installed, and the follower's jobs need none");
+    bool callable = !on.follower_only && passed(out, FINDING_FAILURE, "functions",
+                                                check_functions(&on, &err), &err, rerun_setup);
     if (callable && table)
         passed(out, FINDING_FAILURE, "read", check_read(&on, table, &err), &err,
                "check the named collection's keys, and this user's grants");

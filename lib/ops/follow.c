@@ -15,6 +15,17 @@ enum {
     ID_STILL_RUNNING = 216
 };
 
+/* With a profile's values for these, a statement would succeed without doing what it says. */
+static const pair literal_changes[] = {
+    {"alter_sync", "1"},
+    {"create_if_not_exists", "0"},
+    {"data_type_default_nullable", "0"},
+    {"distributed_ddl_output_mode", "throw"},
+    {"ignore_drop_queries_probability", "0"},
+    {"restore_replace_external_engines_to_null", "0"},
+    {"restore_replace_external_table_functions_to_null", "0"},
+};
+
 void job_report(const follow_job *job, const char *format, ...) {
     if (job->options->dry_run)
         return;
@@ -35,15 +46,17 @@ status job_change_with(const follow_job *job, clickhouse_query query, error *err
         return OK;
     }
     SCRATCH(scope);
+    pairs settings = {0};
+    for (size_t i = 0; i < COUNT_OF(literal_changes); i++)
+        TRY_ALLOC(pairs_add(&scope, &settings, literal_changes[i].key, literal_changes[i].value),
+                  err);
+    TRY_ALLOC(pairs_merge(&scope, &settings, &query.settings), err);
     /* A SELECT fits a query, but a wide table's definition, cursor or column lists may not. */
     if (strlen(query.sql) >= SQL_MOST_BYTES) {
         const char *size = text_format(&scope, "%zu", strlen(query.sql) + KIB);
-        pairs settings = {0};
-        TRY_ALLOC(size && pairs_merge(&scope, &settings, &query.settings) &&
-                      pairs_set(&scope, &settings, "max_query_size", size),
-                  err);
-        query.settings = settings;
+        TRY_ALLOC(size && pairs_set(&scope, &settings, "max_query_size", size), err);
     }
+    query.settings = settings;
     query.timeout_ms = pairs_int(job->settings, "step-timeout-ms", DEFAULT_STEP_TIMEOUT_MS);
     deadline due = deadline_in(query.timeout_ms);
     for (int attempt = 0;; attempt += attempt < 30) {
@@ -168,7 +181,7 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
     } series[] = {
         {"lag_seconds", "Every commit older than this is visible in ClickHouse.",
          offsetof(job_metrics, current_at_us)},
-        {"lag_snapshots", "Snapshots that an append job had yet to copy when it last planned.",
+        {"lag_snapshots", "Snapshots that an append job has yet to copy.",
          offsetof(job_metrics, snapshots_behind)},
         {"active", "1 while this follower holds the job's lock.", offsetof(job_metrics, active)},
         {"polls_total", "Polls.", offsetof(job_metrics, polls)},

@@ -58,6 +58,12 @@ struct follow_job {
     /* What an append job last caught up with, and until when it trusts that without asking. */
     uint64_t settled_state;
     deadline settled_until;
+    /* The snapshot that an append job's target last held in full; 0 for none. */
+    int64_t copied_snapshot_id;
+    bool knows_copied;
+    /* What job_drop_keeps_files last found, and when. */
+    bool drop_keeps_files;
+    int64_t probed_at_us;
 };
 
 typedef VECTOR(follow_job *) follow_jobs;

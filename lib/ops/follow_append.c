@@ -102,10 +102,16 @@ static ledger_step next_step(const round_state *at) {
     return step;
 }
 
+static void note_copied(follow_job *job, const cursor *position) {
+    job->copied_snapshot_id = position->loading ? 0 : position->snapshot_id;
+    job->knows_copied = true;
+}
+
 static status commit(round_state *at, const ledger_step *step, error *err) {
     int64_t rows = 0;
     follow_job *job = at->job;
     TRY(ledger_advance(&at->book, step, &rows, err));
+    note_copied(job, &step->after);
     job->metrics.changes++;
     job->metrics.rows += rows;
     if (step->clears || step->after.alter)
@@ -255,6 +261,7 @@ static status run_round(follow_job *job, bool *caught_up, error *err) {
     SCRATCH(scope);
     round_state at = {.scope = &scope, .job = job};
     TRY(ledger_open(&scope, job, &at.book, err));
+    note_copied(job, &at.book.position);
     status result = take_step(&at, err);
     if (result == OK && at.caught_up) {
         *caught_up = true;
@@ -279,7 +286,7 @@ static status is_settled(follow_job *job, bool *settled, error *err) {
     return OK;
 }
 
-status append_poll(follow_job *job, error *err) {
+static status catch_up(follow_job *job, error *err) {
     bool caught_up = false;
     TRY(is_settled(job, &caught_up, err));
     while (!caught_up && !job->options->stopping) {
@@ -289,4 +296,28 @@ status append_poll(follow_job *job, error *err) {
             break;
     }
     return OK;
+}
+
+/* A job that has stopped plans no step, so its lag comes from the table's history. If the target's
+ * snapshot is not among the head's ancestors, all of them count. */
+static void measure_lag(follow_job *job) {
+    SCRATCH(scope);
+    resolved_table table;
+    if (!job->knows_copied ||
+        resolve_table(&scope, job->client, &job->source, &(resolve_options){.all_snapshots = true},
+                      &table, &(error){0}) != OK)
+        return;
+    size_t behind = 0;
+    for (const snapshot *at = table.snapshot;
+         at && at->id != job->copied_snapshot_id && behind < table.metadata->snapshot_count;
+         at = metadata_snapshot(table.metadata, at->parent_id))
+        behind++;
+    job->metrics.snapshots_behind = (int64_t)behind;
+}
+
+status append_poll(follow_job *job, error *err) {
+    status result = catch_up(job, err);
+    if (result != OK && !job->options->stopping)
+        measure_lag(job);
+    return result;
 }

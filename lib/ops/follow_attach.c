@@ -1,7 +1,12 @@
 /* Attach jobs. The target's comment says what it is pinned to, and is swapped with it. So
- * ClickHouse holds the only state, and each poll sees and repairs whatever another follower did. */
+ * ClickHouse holds the only state, and each poll sees and repairs whatever another follower did.
+ *
+ * Dropping or replacing an engine table can delete the Iceberg table (follow_drop.h). Unless the
+ * server is proven not to, targets are views, and an engine table is detached, never dropped. */
 #include "base/map.h"
+#include "base/random.h"
 #include "clickhouse/sql.h"
+#include "ops/follow_drop.h"
 #include "ops/follow_job.h"
 #include "read/attach.h"
 #include "read/mark.h"
@@ -19,6 +24,7 @@ enum {
 typedef struct {
     const char *comment;
     bool on_every_node; /* with the same comment */
+    bool is_view;       /* wherever it exists */
 } occupant;
 
 /* Texts are kept as hashes, so that a label needs no escapes. */
@@ -47,24 +53,25 @@ static status list_occupants(arena *scope, const follow_job *job, map *out, erro
     if (cluster) /* it is empty where a node's table is not ours */
         sql_append(&sql,
                    "SELECT name, min($s AS label), uniqExact(label) = 1 AND count() = (SELECT "
-                   "count() FROM clusterAllReplicas($q, system.one)) "
-                   "FROM clusterAllReplicas($q, system.tables)",
+                   "count() FROM clusterAllReplicas($q, system.one)), "
+                   "min(engine = 'View') FROM clusterAllReplicas($q, system.tables)",
                    comment, cluster, cluster);
     else
-        sql_append(&sql, "SELECT name, $s, 1 FROM system.tables", comment);
+        sql_append(&sql, "SELECT name, $s, 1, engine = 'View' FROM system.tables", comment);
     sql_append(&sql, " WHERE database = $q", job->target.database);
     if (job->target.name)
         sql_append(&sql, " AND name = $q", job->target.name);
     buf_text(&sql, cluster ? " GROUP BY name" : "");
     TRY(buf_check(&sql, "the query", err));
     clickhouse_result rows;
-    TRY(clickhouse_select(scope, &job->server, sql.data, 3, &rows, err));
+    TRY(clickhouse_select(scope, &job->server, sql.data, 4, &rows, err));
     for (size_t i = 0; i < rows.row_count; i++) {
         map_entry *entry = map_insert(scope, out, slice_of(clickhouse_cell(&rows, i, 0)));
         occupant *found = NEW(scope, occupant);
         TRY_ALLOC(entry && found, err);
         *found =
-            (occupant){clickhouse_cell(&rows, i, 1), text_equal(clickhouse_cell(&rows, i, 2), "1")};
+            (occupant){clickhouse_cell(&rows, i, 1), text_equal(clickhouse_cell(&rows, i, 2), "1"),
+                       text_equal(clickhouse_cell(&rows, i, 3), "1")};
         entry->value = found;
     }
     return OK;
@@ -103,9 +110,10 @@ static status check_replaceable(arena *scope, const occupant *present, const sql
     label old;
     status result = read_label(scope, present->comment, &old, err);
     if (result == ERR_MALFORMED)
-        return FAIL(err, ERR_INVALID,
-                    "%s.%s exists and was not attached by icefence; drop it or name another target",
-                    target->database, target->name);
+        return FAIL(
+            err, ERR_INVALID,
+            "%s.%s exists and was not attached by icefence; rename it or name another target",
+            target->database, target->name);
     TRY(result);
     *moved = old.uuid != hash_of(table->metadata->uuid) ||
              old.snapshot_id != (table->snapshot ? table->snapshot->id : 0);
@@ -113,18 +121,17 @@ static status check_replaceable(arena *scope, const occupant *present, const sql
         old.sequence_number > table->metadata->last_sequence_number)
         return FAIL(err, ERR_FENCED,
                     "%s: the catalog is at sequence number %" PRId64 ", but %s.%s was at %" PRId64
-                    "; if the catalog was restored on purpose, drop the target",
+                    "; if the catalog was restored on purpose, rename the target",
                     table->name, table->metadata->last_sequence_number, target->database,
                     target->name, old.sequence_number);
     return OK;
 }
 
-static status define(const follow_job *job, const resolved_table *table, buf *out, bool *is_view,
-                     error *err) {
+/* `*is_view` comes in as whether a view is demanded, and leaves as whether this is one. */
+static status define(const resolved_table *table, buf *out, bool *is_view, error *err) {
     pinned_table pinned;
     TRY(pinned_table_of(table, &pinned, err));
-    *is_view = text_equal(pairs_get(job->settings, "as"), "view") || !pinned.snapshot ||
-               pinned.access.cluster || !pinned_engine_suffices(&pinned);
+    *is_view |= !pinned.snapshot || pinned.access.cluster || !pinned_engine_suffices(&pinned);
     buf_text(out, *is_view ? "AS (" : "ENGINE = ");
     TRY(*is_view ? pinned_select(out, &pinned, err) : pinned_engine(out, &pinned, err));
     buf_text(out, *is_view ? ")" : "");
@@ -133,28 +140,50 @@ static status define(const follow_job *job, const resolved_table *table, buf *ou
 
 /* A file that is too large for every lookup to read is read once per swap. Otherwise its head is
  * unknown, which rules out an engine table, and on an older server a view too. */
-static status define_in_full(const follow_job *job, const resolved_table *table, buf *out,
-                             bool *is_view, error *err) {
+static status define_in_full(const resolved_table *table, buf *out, bool *is_view, error *err) {
     resolved_table checked = *table;
     checked.store.due = deadline_in(READING_TIMEOUT_MS);
     TRY(verify_large_file(&checked, err));
     buf_truncate(out, 0);
-    return define(job, &checked, out, is_view, err);
+    return define(&checked, out, is_view, err);
 }
 
-/* With iceberg_delete_data_on_drop in the user's profile, replacing or dropping an engine table
- * would delete the Iceberg table's files. Older servers refuse the setting's name. */
+/* Some versions take iceberg_delete_data_on_drop from the query. Older ones refuse its name. */
 static status change_keeping_files(const follow_job *job, const char *sql, error *err) {
+    static const pair keep = {"iceberg_delete_data_on_drop", "0"};
     SCRATCH(scope);
     clickhouse_query query = {.sql = sql};
-    clickhouse_result known;
-    TRY(clickhouse_select(
-        &scope, &job->server,
-        "SELECT name FROM system.settings WHERE name = 'iceberg_delete_data_on_drop'", 1, &known,
-        err));
-    if (known.row_count)
-        TRY_ALLOC(pairs_add(&scope, &query.settings, "iceberg_delete_data_on_drop", "0"), err);
+    TRY(clickhouse_add_known_setting(&scope, &job->server, keep, &query.settings, err));
     return job_change_with(job, query, err);
+}
+
+/* Frees an engine table's name without dropping it. A detached table would keep its name taken. */
+static status set_aside(const follow_job *job, const sql_table *target, error *err) {
+    SCRATCH(scope);
+    const char *cluster = on_cluster(&scope, job);
+    sql_table aside = {target->database,
+                       text_format(&scope, "_icefence_detached_%016" PRIx64, random_u64())};
+    TRY(job_change(job, sql_format(&scope, "RENAME TABLE $t TO $t$s", target, &aside, cluster),
+                   err));
+    TRY(job_change(job, sql_format(&scope, "DETACH TABLE $t$s PERMANENTLY", &aside, cluster), err));
+    job_report(job, "detached %s.%s as %s, since dropping it might delete the Iceberg table",
+               target->database, target->name, aside.name);
+    return OK;
+}
+
+static status drop_target(follow_job *job, const occupant *present, const sql_table *target,
+                          error *err) {
+    SCRATCH(scope);
+    bool may_drop = present->is_view;
+    if (!may_drop)
+        TRY(job_drop_keeps_files(job, &may_drop, err));
+    if (!may_drop)
+        return set_aside(job, target, err);
+    return change_keeping_files(job,
+                                sql_format(&scope, "DROP $s IF EXISTS $t$s",
+                                           present->is_view ? "VIEW" : "TABLE", target,
+                                           on_cluster(&scope, job)),
+                                err);
 }
 
 static status pin(follow_job *job, const map *occupants, const sql_table *target,
@@ -163,24 +192,32 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
     const map_entry *entry = map_find(occupants, slice_of(target->name));
     const occupant *present = entry ? entry->value : NULL;
     buf definition = select_buffer(&scope, table);
-    bool is_view = false;
+    bool wants_view = text_equal(pairs_get(job->settings, "as"), "view");
+    bool is_view = wants_view;
     const char *comment = NULL;
-    TRY_IN(define(job, table, &definition, &is_view, err), err, "%s", table->name);
+    TRY_IN(define(table, &definition, &is_view, err), err, "%s", table->name);
     TRY(write_label(&scope, job, table, definition.data, &comment, err));
     if (present && present->on_every_node && text_equal(present->comment, comment))
         return OK;
-    TRY_IN(define_in_full(job, table, &definition, &is_view, err), err, "%s", table->name);
-    TRY_IN(job_check_select(job, definition.data, err), err, "%s", table->name);
     const char *cluster = on_cluster(&scope, job);
     TRY_ALLOC(cluster, err);
     bool moved = true;
     if (present)
         TRY(check_replaceable(&scope, present, target, table, &moved, err));
+    if (!present || !present->on_every_node)
+        TRY(job_ensure_database(job, target->database, cluster, err));
+    bool replaces_table = present && !present->is_view;
+    bool may_drop = false;
+    if (replaces_table || !wants_view)
+        TRY(job_drop_keeps_files(job, &may_drop, err));
+    is_view = wants_view || !may_drop;
+    TRY_IN(define_in_full(table, &definition, &is_view, err), err, "%s", table->name);
+    TRY_IN(job_check_select(job, definition.data, err), err, "%s", table->name);
     /* If this repairs a stale swap, the views may have been refreshed from that. */
     if (moved && job->type == JOB_REFRESH)
         TRY(refresh_forget(job, err));
-    if (!present || !present->on_every_node)
-        TRY(job_ensure_database(job, target->database, cluster, err));
+    if (replaces_table && !may_drop)
+        TRY(set_aside(job, target, err));
     TRY(change_keeping_files(job,
                              sql_format(&scope, "CREATE $s$s $t$s $s COMMENT $q",
                                         present ? "OR REPLACE " : "", is_view ? "VIEW" : "TABLE",
@@ -215,9 +252,7 @@ static status mirror(follow_job *job, const map *occupants, const char *name, er
     if (!entry || read_label(&scope, ((occupant *)entry->value)->comment, &old, err) != OK ||
         old.table != hash_of(table.name))
         return OK;
-    TRY(change_keeping_files(
-        job, sql_format(&scope, "DROP TABLE IF EXISTS $t$s", &target, on_cluster(&scope, job)),
-        err));
+    TRY(drop_target(job, entry->value, &target, err));
     job->metrics.changes++;
     job_report(job, "%s is gone, and so is %s.%s", table.name, target.database, name);
     return OK;

@@ -10,11 +10,15 @@ static const char *type_of(arena *scope, const schema_field *field) {
 }
 
 /* Skips what does not change which values a type holds. A NULL that meets a column which is not
- * Nullable fails the INSERT, so that is no silent loss either. */
+ * Nullable fails the INSERT, so that is no silent loss either. A time zone changes
+ * only how an instant is shown. */
 static const char *skip_wrapping(const char *type) {
+    static const char utc[] = ", 'UTC'";
     for (;;) {
         if (text_starts_with(type, "LowCardinality(") || text_starts_with(type, "Nullable("))
             type = strchr(type, '(') + 1;
+        else if (text_starts_with(type, utc))
+            type += strlen(utc);
         else if (*type && strchr(" \n`)", *type))
             type++;
         else
@@ -29,6 +33,29 @@ static bool holds_same_values(const char *a, const char *b) {
         if (*a != *b || !*a)
             return *a == *b;
     }
+}
+
+static size_t count_nullables(const char *type) {
+    size_t count = 0;
+    for (; (type = strstr(type, "Nullable(")); type++)
+        count++;
+    return count;
+}
+
+static size_t count_optional_leaves(const schema_field *field) {
+    size_t count =
+        !type_is_nested(&field->type) && !field->required && field->type.kind != TYPE_VARIANT;
+    for (size_t i = 0; i < field->type.field_count; i++)
+        count += count_optional_leaves(&field->type.fields[i]);
+    return count;
+}
+
+/* A required field of an optional struct is NULL where the struct is. Targets from version 0.1 have
+ * only optional fields as Nullable, and could not take such a row. */
+static bool lacks_inherited_nulls(const schema_field *field, const char *present,
+                                  const char *type) {
+    size_t found = count_nullables(present);
+    return found == count_optional_leaves(field) && found < count_nullables(type);
 }
 
 /* Ids are never reused, so only a field that existed when rows were copied can have values in them.
@@ -137,6 +164,8 @@ static status add_one(arena *scope, const drift *state, const char **alter, data
         if (present && !holds_same_values(present, type))
             return FAIL(err, ERR_CONFLICT, "column '%s' is %s, but the target has it as %s",
                         now->name, type, present);
+        if (present && lacks_inherited_nulls(now, present, type))
+            TRY_ALLOC(*alter = sql_format(scope, "MODIFY COLUMN $n $s", now->name, type), err);
         if (type_child_by_id(known, now->id))
             continue;
         if (now->initial_default && !state->is_empty)

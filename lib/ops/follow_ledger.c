@@ -225,7 +225,10 @@ static status move_partition(const ledger *book, const sql_table *from, const ch
 static status drop(const follow_job *job, const sql_table *table, error *err) {
     SCRATCH(scope);
     clickhouse_query query = {.sql = sql_format(&scope, "DROP TABLE IF EXISTS $t", table)};
-    TRY_ALLOC(pairs_add(&scope, &query.settings, "max_table_size_to_drop", "0"), err);
+    TRY_ALLOC(pairs_add(&scope, &query.settings, "max_table_size_to_drop", "0") &&
+                  pairs_add(&scope, &query.settings,
+                            "database_atomic_wait_for_drop_and_detach_synchronously", "0"),
+              err);
     return job_change_with(job, query, err);
 }
 
@@ -314,8 +317,11 @@ static status fill(const follow_job *job, const ledger_step *step, const sql_tab
         {"insert_deduplicate", "0"},
         {"async_insert", "0"},
         {"max_partitions_per_insert_block", "0"},
-        {"timeout_overflow_mode", "throw"},
-        {"read_overflow_mode", "throw"},
+        {"timeout_overflow_mode_leaf", "throw"},
+        {"engine_file_empty_if_not_exists", "0"},
+        {"engine_file_skip_empty_files", "0"},
+        {"s3_ignore_file_doesnt_exist", "0"},
+        {"s3_skip_empty_files", "0"},
         {"use_hive_partitioning", "0"}, /* 25.8 does not take it from a subquery's SETTINGS */
     };
     SCRATCH(scope);
@@ -324,6 +330,10 @@ static status fill(const follow_job *job, const ledger_step *step, const sql_tab
                           step->columns, STEP_COLUMN, step->columns, number, step->select)};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         TRY_ALLOC(pairs_add(&scope, &query.settings, settings[i].key, settings[i].value), err);
+    /* On newer servers this overrides insert_deduplicate. Two files may well hold equal rows. */
+    TRY(clickhouse_add_known_setting(&scope, &job->server,
+                                     (pair){"deduplicate_insert_select", "disable"},
+                                     &query.settings, err));
     return job_change_with(job, query, err);
 }
 

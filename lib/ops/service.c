@@ -33,7 +33,8 @@ status service_unreadable(arena *scope, const config *settings, const config_key
         for (size_t k = 0; k < section->values.count; k++) {
             const pair *item = &section->values.items[k];
             const config_key *key = config_find_key(declared, kind, item->key);
-            if (key && key->type == CONFIG_PATH && !text_equal(item->key, "state-dir"))
+            if (key && key->type == CONFIG_PATH && !text_equal(item->key, "state-dir") &&
+                !text_equal(item->key, "cache-dir"))
                 TRY(note_unreadable(scope, item->value, service, out, err));
         }
     }

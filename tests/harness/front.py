@@ -1,19 +1,15 @@
-"""ClickHouse behind its HTTP interface: the real engine behind a thin front, or a real server."""
+"""A thin HTTP front for the builds of the engine that cannot listen, and a client for any URL."""
 
 import contextlib
 import json
 import os
 import queue
 import re
-import subprocess
 import threading
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from harness import install
 from harness.clickhouse import ClickHouse, QueryError, Session, literal
-from harness.process import Child, Closing, accepts, free_port
 from harness.web import Reply, Request, Server, fetch
 
 OLD_CHDB = "chdb==3.7.2"
@@ -96,43 +92,3 @@ class Remote:
 def given_server() -> str | None:
     """A real server on this machine to test in place of the newest engine; see docs/views.md."""
     return os.environ.get("ICEFENCE_TEST_CLICKHOUSE_URL", "").rstrip("/") or None
-
-
-class DebianServer(Closing):
-    """Debian's clickhouse-server. It is unpacked, since installing it would start a service."""
-
-    def __init__(self, folder: Path, user: str, password_xml: str) -> None:
-        port = free_port()
-        self.url = f"http://127.0.0.1:{port}"
-        (folder / "data").mkdir(parents=True)
-        (folder / "config.xml").write_text(f"""<yandex>
-            <logger><level>warning</level><console>1</console></logger>
-            <listen_host>127.0.0.1</listen_host><http_port>{port}</http_port>
-            <path>{folder}/data/</path><mark_cache_size>5368709120</mark_cache_size>
-            <profiles><default/></profiles><quotas><default/></quotas>
-            <users><{user}>
-                <password>{password_xml}</password><networks><ip>127.0.0.1</ip></networks>
-                <profile>default</profile><quota>default</quota>
-            </{user}></users>
-        </yandex>""")
-        argv = [_debian_program(), f"--config-file={folder}/config.xml"]
-        self.child = Child(argv, folder / "server.log", cwd=folder)
-        self.child.wait_for(lambda: accepts(port), "clickhouse-server listens")
-
-    def close(self) -> None:
-        self.child.kill()
-
-
-def _debian_program() -> Path:
-    query = [install.tool("Debian's server", "dpkg-query"), "-Wf=${Version}", "clickhouse-common"]
-    version = subprocess.run(query, capture_output=True, text=True).stdout
-    if not version:
-        raise install.Missing("Debian's server needs the package clickhouse-common")
-
-    def fill(folder: Path) -> None:
-        folder.mkdir()
-        package = f"clickhouse-server={version}"
-        install.run_installer("env", "-C", folder, "apt-get", "download", package)
-        install.run_installer("dpkg-deb", "--extract", next(folder.glob("*.deb")), folder)
-
-    return next(install.cached("clickhouse", version, fill).glob("usr/*bin/clickhouse-server"))

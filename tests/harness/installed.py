@@ -2,16 +2,26 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.clickhouse import ClickHouse
 from harness.host import Host
+from harness.listening import ListeningClickHouse
 from harness.worker import XML_CONFIG
+
+Engine = TypeVar("Engine", ClickHouse, ListeningClickHouse)
 
 
 def engine_on(host: Host, written: Path, **options: Any) -> ClickHouse:
     """`written` was setup's --clickhouse-dir, and holds its --scripts-dir as user_scripts."""
-    engine = host.clickhouse(profile=False, **options)
+    return _install(host.clickhouse(profile=False, **options), written)
+
+
+def listening_engine_on(host: Host, written: Path) -> ListeningClickHouse:
+    return _install(host.listening_clickhouse(profile=False), written)
+
+
+def _install(engine: Engine, written: Path) -> Engine:
     engine.kill()
     shutil.rmtree(engine.folder / "user_scripts")
     shutil.copytree(written, engine.folder, symlinks=True, dirs_exist_ok=True)

@@ -15,14 +15,16 @@ from harness.tables import create_orders
 
 @pytest.fixture(scope="package")
 def engine_url(tmp_path_factory, peers):
-    """Gives the URL of the "new" or the "old" engine, with the keys to a catalog's store."""
+    """Gives the URL of the "listening", "new" or "old" engine, with a catalog's store keys."""
 
     @functools.cache
     def url_of(age, kind):
-        if age == "new" and given_server():
+        if age == "listening" and given_server():
             return given_server()
         catalog = peers.catalog(kind)
         host = stack.enter_context(Host(tmp_path_factory.mktemp(age), catalog.settings()))
+        if age == "listening":
+            return host.listening_clickhouse(s3=catalog.storage if catalog.on_s3 else None).url
         old = {"python": install.python_with(OLD_CHDB), "profile": False} if age == "old" else {}
         host.env |= catalog.storage.environment() if old else {}
         engine = host.clickhouse(s3=catalog.storage if catalog.on_s3 else None, **old)
@@ -64,9 +66,9 @@ class Scene:
         return self.sql.column(f"SELECT id FROM {name or self.name} ORDER BY id")
 
     def changes(self):
-        """The statements sent so far that are not queries."""
+        """The statements sent so far that are neither queries nor probes."""
         sent = (request.body.decode() for request in self.wire.requests)
-        return [sql for sql in sent if not sql.startswith("SELECT")]
+        return [sql for sql in sent if not sql.startswith("SELECT") and "_probe " not in sql]
 
     def on_statement(self, pattern, action, skip=0):
         """Applies a fault to one statement that matches, after `skip` others."""
@@ -85,11 +87,17 @@ class Scene:
 
 @pytest.fixture
 def scene(request, host, catalog, namespace, engine_url, cleanup):
-    age = getattr(request, "param", "new")
+    age = getattr(request, "param", "listening")
     if age == "old":  # that chDB has no named collections, so its keys are in its environment
         host.configure({"clickhouse.named-collection": None})
     url = engine_url(age, catalog.kind)
     return Scene(host, catalog, namespace, url, cleanup.enter_context(Proxy(url)))
+
+
+@pytest.fixture
+def scene_at(host, catalog, namespace, cleanup):
+    """Makes a `Scene` on a server of the test's own."""
+    return lambda url: Scene(host, catalog, namespace, url, cleanup.enter_context(Proxy(url)))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Append jobs: each row arrives once, whatever dies or comes late."""
 
+import datetime
 import itertools
 import random
 import threading
@@ -12,8 +13,9 @@ from pyiceberg.types import DecimalType, IntegerType, LongType, StringType
 
 from harness.compaction import compact
 from harness.faults import Hold, applied, before, reset
+from harness.process import accepts, free_port
 from harness.tables import orders, rows
-from harness.web import Reply
+from harness.web import Reply, fetch
 
 pytestmark = [pytest.mark.catalogs("icefence"), pytest.mark.sanitize]
 
@@ -507,3 +509,46 @@ def test_killed_at_random_beside_a_busy_writer(scene, rival, kills):
     scene.once()
     assert not failures
     assert scene.rows() == expected
+
+
+def test_the_lag_of_a_stopped_job_keeps_growing(scene):
+    table = scene.create([1], [2])
+    scene.job("append")
+    scene.once()
+    table.delete("id = 1")
+    port = free_port()
+    follower = scene.host.spawn("follow", "--metrics-listen", f"127.0.0.1:{port}")
+    follower.wait_for(lambda: accepts(port), "the metrics are served")
+
+    def lag_is(count):
+        metrics = fetch("GET", f"http://127.0.0.1:{port}/metrics").body.decode()
+        return f'lag_snapshots{{name="orders"}} {count}\n' in metrics
+
+    follower.wait_for(lambda: lag_is(1), "the refused delete counts")
+    scene.wire.rules.clear()
+    scene.wire.on("POST", "", Reply(503), times=None)
+    table.append(orders([3]))
+    table.append(orders([4]))
+    follower.wait_for(lambda: lag_is(3), "commits count while ClickHouse is down")
+    assert scene.ids() == [1, 2]
+
+
+def test_a_target_with_the_types_of_version_0_1_goes_on(scene):
+    point = pa.struct([pa.field("y", pa.int64(), nullable=False)])
+    schema = pa.schema([("id", pa.int64()), ("at", pa.timestamp("us")), ("s", point)])
+    table = scene.catalog.client.create_table(scene.name, schema)
+    at = datetime.datetime(2025, 3, 31, 22)
+    table.append(pa.Table.from_pylist([{"id": 1, "at": at, "s": {"y": 7}}], schema))
+    scene.job("append")
+    scene.once()
+    scene.sql.query(
+        f"ALTER TABLE {scene.name} MODIFY COLUMN at Nullable(DateTime64(6)),"
+        " MODIFY COLUMN s Tuple(y Int64)"
+    )
+    table.append(pa.Table.from_pylist([{"id": 2, "at": at, "s": None}], schema))
+    scene.once()
+    copied = scene.sql.dicts(f"SELECT toString(at, 'UTC') AS t, s FROM {scene.name} ORDER BY id")
+    scene.sql.query(f"CREATE VIEW {scene.db}.read AS {scene.host.run('attach', scene.name).stdout}")
+    structs = [row["s"] for row in scene.rows(f"{scene.db}.read")]
+    assert copied == [{"t": "2025-03-31 22:00:00.000000", "s": s} for s in structs]
+    assert scene.once() == ""

@@ -1,11 +1,10 @@
 """The grants of examples/follower_user.xml."""
 
-from xml.etree import ElementTree
+import json
 
 import pytest
 from pyiceberg.types import LongType
 
-from harness.front import Front, Remote
 from harness.install import ROOT
 from harness.tables import create_orders, orders, rows
 
@@ -13,21 +12,17 @@ TARGETS = ("shop.attached", "shop.viewed", "shop.appended", "shop.refreshed")
 
 
 @pytest.mark.catalogs("icefence-s3")
-def test_the_example_user_can_run_every_job(catalog, namespace, host, peers, cleanup):
+def test_the_example_user_can_run_every_job(catalog, namespace, host, peers):
     name = f"{namespace}.orders"
     table = create_orders(catalog, name, [1])
-    engine = host.clickhouse(s3=peers.seaweedfs.reader)
-    # chDB has no logins: its sessions belong to `default`, so that user takes the follower's place.
-    document = ElementTree.parse(ROOT / "examples/follower_user.xml")
-    follower = document.find("users/follower")
-    follower.tag, follower.attrib["replace"] = "default", "replace"
-    follower.find("password").clear()
-    document.write(engine.folder / "users.d/follower_user.xml")
-    engine.restart()
-    assert "ACCESS_DENIED" in engine.error("CREATE DATABASE other")
+    host.env["FOLLOWER_PASSWORD"] = password = "follower's password"
+    user = (ROOT / "examples/follower_user.xml").read_text()
+    engine = host.listening_clickhouse(s3=peers.seaweedfs.reader, users=[user])
+    assert "ACCESS_DENIED" in engine.session("follower", password).error("CREATE DATABASE other")
 
-    front = cleanup.enter_context(Front(engine))
-    host.configure({"url": front.url}, "clickhouse.default")
+    host.configure(
+        {"url": engine.url, "user": "follower", "password": password}, "clickhouse.default"
+    )
     job = {"type": "attach", "table": name}
     host.configure({**job, "target": "shop.attached"}, "job.attach")
     host.configure({**job, "target": "shop.viewed", "as": "view"}, "job.view")
@@ -41,7 +36,12 @@ def test_the_example_user_can_run_every_job(catalog, namespace, host, peers, cle
     table.append(orders([2]))
     host.run("follow", "--once")
     for target in TARGETS:
-        assert Remote(front.url).dicts(f"SELECT * FROM {target} ORDER BY id") == rows(table)
+        assert engine.dicts(f"SELECT * FROM {target} ORDER BY id") == rows(table)
+
+    assert "ENGINE = IcebergS3" in engine.value("SHOW CREATE shop.attached")
+    findings = json.loads(host.run("doctor", "--json", name).stdout)
+    on_server = {"clickhouse", "profile", "jobs", "functions", "read", "tables", "views"}
+    assert [each for each in findings if each["check"] in on_server and "remedy" in each] == []
 
     table.update_schema().add_column("extra", LongType()).commit()
     host.run("follow", "--once", "append")

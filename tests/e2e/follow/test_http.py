@@ -1,13 +1,12 @@
-"""The HTTP client against a real server. Debian's is old, but speaks the same protocol."""
+"""The HTTP client: logins, settings, exceptions, escapes and TLS."""
 
-import base64
 import ssl
 import subprocess
 
 import pytest
 
-from harness.front import DebianServer
-from harness.web import Reply, Server, fetch
+from harness.listening import ListeningClickHouse
+from harness.web import Reply, Server
 
 pytestmark = pytest.mark.sanitize
 PASSWORD = "s3cret: +&/é"
@@ -15,8 +14,10 @@ PASSWORD = "s3cret: +&/é"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("debian")
-    with DebianServer(folder, "follower", PASSWORD.replace("&", "&amp;")) as server:
+    password = PASSWORD.replace("&", "&amp;")
+    user = f"<follower><password>{password}</password><profile>default</profile></follower>"
+    users = [f"<clickhouse><users>{user}</users></clickhouse>"]
+    with ListeningClickHouse(tmp_path_factory.mktemp("http"), {}, users=users) as server:
         yield server
 
 
@@ -37,33 +38,24 @@ def follower(new_host, scripted):
 
 
 def test_logins_settings_and_exceptions(follower, server):
-    assert "Syntax error" in follower.fails_with(url=server.url)  # it has no refreshable views
-    assert "Unknown setting" in follower.fails_with(**{"setting.no_such_thing": 1})
+    assert "UNKNOWN_DATABASE" in follower.fails_with(url=server.url)
+    assert "UNKNOWN_SETTING" in follower.fails_with(**{"setting.no_such_thing": 1})
     message = follower.fails_with(password="not-the-password", **{"setting.no_such_thing": None})
-    assert "Wrong password" in message
+    assert "Authentication failed" in message
     assert "not-the-password" not in message
 
 
 def test_rows_are_read_back(follower, server):
-    login = {"Authorization": "Basic " + base64.b64encode(f"follower:{PASSWORD}".encode()).decode()}
-    fetch("POST", server.url, b"CREATE DATABASE shop", login).ok()
-    follower.configure({"url": server.url}, "clickhouse.default")
-    # It has no table comments either, so answer that query with a constant.
-    rewritten = b"SELECT 'tab\\there', 'a\\\\b\\nc', 1"
-
-    def relay(request):
-        body = rewritten if b"system.tables" in request.body else request.body
-        headers = {"Authorization": request.headers["Authorization"]}
-        return fetch("POST", server.url + request.target, body, headers)
-
-    with Server(relay) as front:
-        job = {"type": "attach", "views": None, "target": "shop.`tab\\there`"}
-        follower.configure(job, "job.orders")
-        assert "exists and was not attached" in follower.fails_with(url=front.url)
-        follower.configure({"target": "shop.other"}, "job.orders")
-        planned = follower.run("follow", "--dry-run").stdout
-        assert "CREATE TABLE `shop`.`other`" in planned
-        assert "CREATE DATABASE" not in planned
+    server.query("CREATE DATABASE shop; CREATE VIEW shop.`tab\\there` AS SELECT 1")
+    follower.configure(
+        {"type": "attach", "views": None, "target": "shop.`tab\\there`"}, "job.orders"
+    )
+    assert "exists and was not attached" in follower.fails_with(url=server.url)
+    follower.configure({"target": "shop.other"}, "job.orders")
+    planned = follower.run("follow", "--dry-run").stdout
+    assert "CREATE TABLE `shop`.`other`" in planned
+    assert "CREATE DATABASE" not in planned
+    assert server.rows("SHOW TABLES FROM shop") == [("tab\there",)]
 
 
 def test_tls_is_verified_and_the_password_is_hidden(follower, tmp_path):

@@ -1,5 +1,6 @@
 """What needs no follower: the incremental view, the history and the cluster forms."""
 
+import json
 import re
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from harness.clickhouse import QueryError, literal
 from harness.compaction import compact
 from harness.front import Front
 from harness.process import free_port, wait_until
+from harness.snapshots import commit_snapshot
 from harness.tables import create_orders, head_id, orders, rows
 
 pytestmark = pytest.mark.catalogs("icefence")
@@ -104,9 +106,31 @@ def test_history(host, catalog, namespace, clickhouse):
     assert [(line[0], line.split()[-1]) for line in lines[1:]] == [("*", "side"), (" ", "main")]
 
 
+@pytest.mark.parametrize(
+    ("operation", "counts", "deleted"),
+    [
+        ("delete", {"added-position-deletes": 1}, 1),
+        ("delete", {"added-position-deletes": 5, "removed-position-deletes": 3}, 2),
+        ("overwrite", {"deleted-records": 10, "added-position-deletes": 1}, 11),
+        ("overwrite", {"added-equality-deletes": 1}, None),
+        ("replace", {"added-position-deletes": 2, "removed-position-deletes": 7}, 0),
+    ],
+)
+def test_history_of_merge_on_read_deletes(host, catalog, namespace, operation, counts, deleted):
+    name = f"{namespace}.orders"
+    head = create_orders(catalog, name, [1]).current_snapshot()
+    summary = {"operation": operation, "total-records": "1"} | {
+        k: str(v) for k, v in counts.items()
+    }
+    follows = {"snapshot-id": 7, "parent-snapshot-id": head.snapshot_id, "sequence-number": 2}
+    snapshot = json.loads(head.model_dump_json()) | follows | {"summary": summary}
+    commit_snapshot(catalog, name, snapshot)
+    assert host.json("history", name)[-1]["deleted_records"] == deleted
+
+
 @pytest.mark.catalogs("icefence-s3")
 def test_cluster_sql_as_far_as_one_engine_goes(host, catalog, namespace, cleanup):
-    """The engine serves no native protocol and has no Keeper, so nothing here spans two nodes."""
+    """No engine here runs ON CLUSTER, so that clause is only parsed. See also test_cluster.py."""
     name = f"{namespace}.orders"
     table = create_orders(catalog, name, [1])
     first = head_id(table)
@@ -139,5 +163,5 @@ def test_cluster_sql_as_far_as_one_engine_goes(host, catalog, namespace, cleanup
     host.configure({"type": "attach", "table": name, "target": name}, "job.orders")
     host.run("follow", "--once")
     host.run("follow", "--once")
-    assert distributed == ["DATABASE", "TABLE"]
+    assert distributed == ["DATABASE", "VIEW"]
     assert engine.value(f"SELECT count() FROM {name}") == 2

@@ -2,16 +2,17 @@
 
 import email.utils
 import json
+import os
 import re
+import subprocess
 import time
 
 import pyarrow.parquet as pq
 import pytest
 from pyiceberg.types import LongType, StringType
 
-from harness import faults, tables
+from harness import faults, install, tables
 from harness.clickhouse import literal
-from harness.front import Front
 from harness.process import free_port
 from harness.storage import local_path
 from harness.web import Reply
@@ -143,8 +144,9 @@ def test_an_unsettled_commit(host, proxy, name, table):
     assert "unsettled commits: 1; run icefence recover" in complaints(host, "state", name)
 
 
-def test_a_server_with_drifting_views(host, clickhouse, cleanup, name, table):
-    arguments = (name, "--clickhouse", cleanup.enter_context(Front(clickhouse)).url)
+def test_a_server_with_drifting_views(host, name, table):
+    clickhouse = host.listening_clickhouse()
+    arguments = (name, "--clickhouse", clickhouse.url)
     source = f"eval(iceberg_safe_attach('{name}'))"
     clickhouse.query(f"""
         CREATE VIEW `every column` AS SELECT * FROM {source};
@@ -165,13 +167,12 @@ def test_a_server_with_drifting_views(host, clickhouse, cleanup, name, table):
 
     (clickhouse.folder / "user_scripts/icefence-udf").unlink()
     clickhouse.restart()
-    url = cleanup.enter_context(Front(clickhouse)).url
-    assert "run icefence setup" in complaints(host, "functions", "--clickhouse", url)
+    assert "run icefence setup" in complaints(host, "functions", "--clickhouse", clickhouse.url)
 
 
-def test_a_server_without_the_profile(host, cleanup, table):
-    clickhouse = host.clickhouse(profile=False)
-    host.configure({"url": cleanup.enter_context(Front(clickhouse)).url}, "clickhouse.main")
+def test_a_server_without_the_profile(host, table):
+    clickhouse = host.listening_clickhouse(profile=False)
+    host.configure({"url": clickhouse.url}, "clickhouse.main")
     folder = literal(f"{local_path(table.location())}/")
     pin = f"iceberg_metadata_file_path = 'metadata/{table.metadata_location.rpartition('/')[2]}'"
     clickhouse.query(f"""
@@ -185,6 +186,29 @@ def test_a_server_without_the_profile(host, cleanup, table):
     profile = complaints(host, "profile")
     assert "eval() is off" in profile
     assert "may turn on allow_insert_into_iceberg" in profile
+
+
+def test_a_server_that_only_the_follower_uses(host, name, table):
+    clickhouse = host.listening_clickhouse()
+    config = clickhouse.folder / "config.xml"
+    config.write_text(config.read_text().replace("*_function.xml", "none.xml"))
+    clickhouse.restart()
+    host.configure({"url": clickhouse.url}, "clickhouse.default")
+    assert "failure: the server lacks iceberg_head" in complaints(host, "functions")
+    host.configure({"sql.tables": None})
+    host.configure({"type": "attach", "table": name, "target": name, "as": "view"}, "job.orders")
+    host.run("follow", "--once")
+    assert healthy(host) >= {"functions", "tables"}
+
+
+def test_a_full_state_disk(host, table):
+    """A limit on the size of files stands in for it: both take an empty file, but no bytes."""
+    argv = ["prlimit", "--fsize=0", install.binary("icefence"), "doctor"]
+    env = os.environ | host.env
+    done = subprocess.run(argv, env=env, capture_output=True, text=True, restore_signals=False)
+    assert done.returncode == 1
+    assert re.search(r"failure +state .*\n.*free space", done.stdout)
+    assert not list(host.state_dir.glob("doctor-*"))
 
 
 def test_something_else_than_clickhouse(host, catalog):

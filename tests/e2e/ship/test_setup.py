@@ -10,7 +10,7 @@ import pytest
 
 from harness import install, tables
 from harness.front import OLD_CHDB
-from harness.installed import engine_on
+from harness.installed import engine_on, listening_engine_on
 from harness.worker import XML_CONFIG
 
 pytestmark = pytest.mark.sanitize
@@ -76,11 +76,16 @@ def test_the_engine_reads_a_table_with_only_what_setup_wrote(site, catalog, name
 
     collection = (site.engine / "config.d/icefence_collection.xml").read_text()
     assert catalog.storage.secret_key not in collection
+    config = site.host.config
     site.host.env = {}
-    clickhouse = engine_on(site.host, site.engine)
+    clickhouse = listening_engine_on(site.host, site.engine)
     query = f"SELECT sum(total) FROM eval(iceberg_safe_attach('{namespace}.orders'))"
     assert clickhouse.value(query) == 60
     assert "should not be changed" in clickhouse.error("SET allow_insert_into_iceberg = 1")
+    found = site.host.run(
+        "doctor", "--config", config, "--clickhouse", clickhouse.url, f"{namespace}.orders"
+    )
+    assert f"the server reads {namespace}.orders" in found.stdout
 
 
 def test_a_dry_run_changes_nothing_and_a_second_run_keeps_everything(site):
