@@ -56,7 +56,7 @@ SYNC = "result = file_check(os->sync(file)"
 # fmt: off
 MUTANTS = [
     Mutant("R1", "take the newest metadata file in the folder",
-           DESCRIBE_STATE, LIST_FOR_NEWEST),
+           DESCRIBE_STATE, LIST_FOR_NEWEST, ("R3",)),
     Mutant("R2", "answer from the cache",
            SEND_LOAD, "if (last) { *out = last; return OK; }" + SEND_LOAD),
     Mutant("R3", "skip the storage checks",
