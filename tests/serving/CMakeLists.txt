@@ -9,3 +9,7 @@ target_link_libraries(serving-tests PRIVATE icefence_gateway PkgConfig::criterio
 target_link_options(serving-tests PRIVATE LINKER:--no-gc-sections)
 set_target_properties(serving-tests PROPERTIES C_VISIBILITY_PRESET default)
 add_test(NAME serving COMMAND serving-tests --timeout 120)
+
+add_executable(serving-races races.c)
+target_link_libraries(serving-races PRIVATE icefence_gateway)
+add_test(NAME serving-races COMMAND serving-races ${CMAKE_CURRENT_BINARY_DIR}/races)
