@@ -50,10 +50,16 @@ def test_an_expiry_that_may_still_be_on_its_way(target, host, proxy, replaced):
 
 
 def test_a_200_that_does_not_show_the_notice_is_not_believed(target, host, proxy, replaced):
-    proxy.on(*COMMIT, Reply(200, b"<html>Welcome</html>"), skip=1)
-    proxy.on(*COMMIT, lambda *_: Reply.of(target.catalog.load(target.name)), skip=1, times=None)
+    proxy.on(*COMMIT, lambda *_: Reply.of(target.catalog.load(target.name)), skip=1)
     assert "cannot announce" in host.json(*expire(target))["files_left"]
     assert target.exists(replaced)
+
+
+def test_a_notice_is_sent_again_after_a_200_from_a_proxy(target, host, proxy, replaced):
+    proxy.on(*COMMIT, Reply(200, b"<html>Welcome</html>"), skip=1)
+    assert host.json(*expire(target))["data_files_deleted"] == 1
+    _expiry, posted, again, _withdrawn = proxy.seen(*COMMIT)
+    assert posted.body == again.body
 
 
 @pytest.mark.parametrize("code", FALSE_CODES)

@@ -107,9 +107,9 @@ def test_spark_finds_row_ids_and_deletion_vectors_kept(catalog, namespace, host,
         before = rows()
         (gone,) = spark.sql(f"SELECT DISTINCT _file FROM {name} WHERE id = 10")
         read = host.json("head", name)["snapshot_id"]
-        assert edit(host, name, "delete", read, f"remove,{gone['_file']}") == ""
+        assert edit(host, name, "delete", read, f"remove,{gone[0]}") == ""
 
-        assert rows() == [row for row in before if not 10 <= row["id"] < 20]
+        assert rows() == [row for row in before if not 10 <= row[0] < 20]
         assert len(spark.sql(f"SELECT file_path FROM {name}.delete_files")) == 1
         spark.sql(f"INSERT INTO {name} VALUES (99)")
-        assert len({row["_row_id"] for row in rows()}) == 10
+        assert len({row[1] for row in rows()}) == 10
