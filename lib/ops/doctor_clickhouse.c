@@ -155,19 +155,23 @@ static status check_profile(visit *on, error *err) {
 
 static status check_tables(visit *on, error *err) {
     clickhouse_result rows;
-    /* A pin without the word SETTINGS before it is ignored. ClickHouse may hide a view's pin as if
-     * it were a secret, so the follower's targets are known by their comment. */
+    /* A pin without the word SETTINGS before it is ignored. ClickHouse hides the pin of a view
+     * on S3 as a secret, so the follower's targets are known by their comment. */
     TRY(ask(on,
             "SELECT concat(database, '.', name), "
             "match(create_table_query, 'SETTINGS [^)]*iceberg_metadata_file_path|COMMENT "
             ".[{]\"icefence\"'), "
-            "engine NOT LIKE '%View'" OWN_TABLES "match(create_table_query, "
+            "engine NOT LIKE '%View', match(create_table_query, 'SETTINGS .[[]HIDDEN')" OWN_TABLES
+            "match(create_table_query, "
             "'(?i)(FROM|JOIN|AS|ENGINE =) iceberg(S3|Local|Azure|HDFS)?(Cluster)?[(]') ORDER BY 1",
-            3, &rows, err));
+            4, &rows, err));
     size_t before = on->out->findings.count;
     for (size_t row = 0; row < rows.row_count; row++) {
         const char *name = clickhouse_cell(&rows, row, 0);
-        if (text_equal(clickhouse_cell(&rows, row, 1), "0"))
+        bool shows_pin = text_equal(clickhouse_cell(&rows, row, 1), "1");
+        if (!shows_pin && text_equal(clickhouse_cell(&rows, row, 3), "1"))
+            report_ok(on->out, "tables", "%s is not checked: ClickHouse hides its SETTINGS", name);
+        else if (!shows_pin)
             report(on->out, FINDING_WARNING, "tables",
                    "use a view over iceberg_safe_attach, or an icefence follow job; DETACH a "
                    "table, since DROP can delete its files",

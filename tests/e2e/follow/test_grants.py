@@ -39,9 +39,13 @@ def test_the_example_user_can_run_every_job(catalog, namespace, host, peers):
         assert engine.dicts(f"SELECT * FROM {target} ORDER BY id") == rows(table)
 
     assert "ENGINE = IcebergS3" in engine.value("SHOW CREATE shop.attached")
+    host.configure({"plan": "pinned"})
+    engine.query(f"CREATE VIEW shop.by_hand AS {host.run('attach', name).stdout}")
     findings = json.loads(host.run("doctor", "--json", name).stdout)
     on_server = {"clickhouse", "profile", "jobs", "functions", "read", "tables", "views"}
     assert [each for each in findings if each["check"] in on_server and "remedy" in each] == []
+    (about_tables,) = (each["message"] for each in findings if each["check"] == "tables")
+    assert about_tables.startswith("shop.by_hand is not checked")
 
     table.update_schema().add_column("extra", LongType()).commit()
     host.run("follow", "--once", "append")
