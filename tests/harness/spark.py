@@ -20,11 +20,15 @@ class SparkError(Exception):
     pass
 
 
+def iceberg_jars() -> Path:
+    """The folder of what Spark needs for Iceberg."""
+    return Path(install.java_classpath(_HERE / "spark_jars").split(":")[1]).parent
+
+
 class Spark(Closing):
     """A local session whose default catalog is `catalog`. `properties` go to its Iceberg client."""
 
     def __init__(self, catalog: Catalog, folder: Path, **properties: str) -> None:
-        jars = Path(install.java_classpath(_HERE / "spark_jars").split(":")[1]).parent
         client = {"type": "rest", "cache-enabled": "false", **catalog.client_properties()}
         if catalog.on_s3:
             client |= {"io-impl": "org.apache.iceberg.aws.s3.S3FileIO"}
@@ -33,7 +37,7 @@ class Spark(Closing):
             "spark.master": "local[2]",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
-            "spark.driver.extraClassPath": f"{jars}/*",
+            "spark.driver.extraClassPath": f"{iceberg_jars()}/*",
             "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
             "spark.ui.enabled": "false",
             "spark.sql.shuffle.partitions": "2",
