@@ -26,6 +26,11 @@ static void write_decimal(buf *out, int128 unscaled, int32_t scale) {
     buf_format(out, "', %d)", scale);
 }
 
+/* Older servers turn a constant outside these years into the nearest one inside them. */
+static bool is_far(const scalar *date) {
+    return date->integer < FIRST_DAY || date->integer > LAST_DAY;
+}
+
 status clickhouse_value(buf *out, const data_type *type, const scalar *value, error *err) {
     type_kind kind = type->kind;
     if (value->is_null) {
@@ -39,8 +44,8 @@ status clickhouse_value(buf *out, const data_type *type, const scalar *value, er
     } else if (kind == TYPE_DECIMAL) {
         write_decimal(out, value->decimal, type->scale);
     } else if (kind == TYPE_DATE) {
-        if (value->integer < FIRST_DAY || value->integer > LAST_DAY)
-            return FAIL(err, ERR_UNSUPPORTED, "ClickHouse's dates run from 1900 to 2299");
+        if (is_far(value))
+            return FAIL(err, ERR_UNSUPPORTED, "not every ClickHouse can write this date");
         buf_format(out, "toDate32('%.10s')", time_to_iso(value->integer * MS_PER_DAY).text);
     } else if (kind == TYPE_TIMESTAMP || kind == TYPE_TIMESTAMPTZ) {
         buf_format(out, "fromUnixTimestamp64Micro(toInt64(%" PRId64 "), 'UTC')", value->integer);
@@ -77,7 +82,13 @@ static status write_test(buf *out, const filter *test, error *err) {
     const data_type *type = &filter_field(test)->type;
     /* IN would round its values to Float32, and tell -0.0 from 0.0. */
     bool as_set = test->values.count > 1 && scalar_form_of(type->kind) != HOLDS_REAL;
+    bool as_days = false;
+    for (size_t i = 0; type->kind == TYPE_DATE && i < test->values.count; i++)
+        as_days |= is_far(&test->values.items[i]);
+    type = as_days ? &(data_type){.kind = TYPE_INT} : type;
+    buf_text(out, as_days ? "toInt32(" : "");
     write_column(out, test);
+    buf_text(out, as_days ? ")" : "");
     buf_text(out, as_set ? " IN (" : operators[test->kind]);
     for (size_t i = 0; i < test->values.count; i++) {
         if (i > 0)

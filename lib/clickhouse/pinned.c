@@ -8,21 +8,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The reader gives NULL, not the default, for files that were written before the field existed. */
-static status check_defaults(const table_metadata *metadata, const data_type *columns, error *err) {
-    for (size_t i = 0; i < columns->field_count; i++) {
-        const schema_field *field = &columns->fields[i];
-        for (size_t s = 0; field->initial_default && s < metadata->schema_count; s++)
-            if (!type_find_id(&metadata->schemas[s].columns, field->id))
-                return FAIL(err, ERR_UNSUPPORTED,
-                            "column '%s' was added with an initial default, which ClickHouse would "
-                            "misread as NULL in older rows; read it with another engine",
-                            field->name);
-        TRY(check_defaults(metadata, &field->type, err));
-    }
-    return OK;
-}
-
 static status check_contents(const pinned_table *table, error *err) {
     if (table->schema->columns.field_count == 0)
         return FAIL(err, ERR_UNSUPPORTED, "it has no columns, which ClickHouse cannot read");
@@ -30,7 +15,7 @@ static status check_contents(const pinned_table *table, error *err) {
     if (pairs_get(&table->metadata->properties, "encryption.key-id") ||
         (table->snapshot && json_text(json_get(table->snapshot->source, "key-id"))))
         return FAIL(err, ERR_UNSUPPORTED, "it is encrypted, which ClickHouse cannot read");
-    return table->snapshot ? check_defaults(table->metadata, &table->schema->columns, err) : OK;
+    return OK;
 }
 
 status pinned_check(const pinned_table *table, error *err) {
@@ -84,32 +69,25 @@ static void write_function(buf *out, const pinned_table *table) {
     buf_char(out, ')');
 }
 
-/* The reader hands filters and subcolumn reads to each data file by name. That loses rows where the
- * name once meant another column, and fails where a nested field has changed. */
-static bool needs_shield(const table_metadata *metadata, const schema_field *column) {
-    for (size_t i = 0; metadata->schema_count > 1 && i < metadata->schema_count; i++) {
-        const data_type *columns = &metadata->schemas[i].columns;
-        const schema_field *namesake = type_child_by_name(columns, column->name);
-        const schema_field *twin = type_child_by_id(columns, column->id);
-        if ((namesake && namesake != twin) ||
-            (twin && type_is_nested(&twin->type) && !type_equal(&twin->type, &column->type)))
-            return true;
-    }
-    return false;
-}
-
 /* Selects the reader's columns; with `aliased`, under names that no column of the result has. */
 static void write_read(buf *out, const pinned_table *table, const schema *presented, bool aliased) {
     buf_text(out, "SELECT ");
     for (size_t i = 0; i < presented->columns.field_count; i++) {
         const schema_field *column = &presented->columns.fields[i];
-        bool shielded = needs_shield(table->metadata, column);
-        buf_format(out, "%s%s", i ? ", " : "", shielded ? "identity(" : "");
+        /* identity() keeps a query's filter from reaching the reader. */
+        bool shielded = id_set_has(&table->findings->unfiltered, column->id);
+        bool retyped = clickhouse_reader_type_differs(column);
+        buf_format(out, "%s%s%s", i ? ", " : "", retyped ? "CAST(" : "", shielded ? "identity(" : "");
         sql_name(out, column->name);
         buf_text(out, shielded ? ")" : "");
+        if (retyped) {
+            buf_text(out, ", ");
+            clickhouse_type_literal(out, column);
+            buf_char(out, ')');
+        }
         if (aliased) {
             buf_format(out, " AS _icefence_%zu", i);
-        } else if (shielded) {
+        } else if (shielded || retyped) {
             buf_text(out, " AS ");
             sql_name(out, column->name);
         }
@@ -158,6 +136,7 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
         return OK;
     }
     TRY(pinned_check(table, err));
+    TRY(faults_refuse(table->findings, err));
     const snapshot *pinned = must_pin_snapshot(table) ? table->snapshot : NULL;
     /* Pinned to a snapshot, the reader shows that snapshot's schema, also on a branch. */
     const schema *presented = pinned ? metadata_schema(table->metadata, pinned->schema_id) : NULL;
@@ -169,12 +148,16 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
     buf_text(out, converts && table->extra_columns ? ", COLUMNS('^_iceberg_') FROM (" : " FROM (");
     write_read(out, table, presented, converts);
     write_ending(out, table->condition, pinned);
+    /* PREWHERE would take identity() with it into the reader, which fails beside deletes. */
+    if (table->findings->unfiltered.count > 0)
+        buf_text(out, ", optimize_move_to_prewhere = 0");
     buf_char(out, ')');
     return OK;
 }
 
 status pinned_engine(buf *out, const pinned_table *table, error *err) {
     TRY(pinned_check(table, err));
+    TRY(faults_refuse(table->findings, err));
     buf_text(out, table->folder.store == STORE_FILE ? "IcebergLocal(" : "IcebergS3(");
     write_folder(out, table);
     buf_text(out, ") ");
@@ -185,7 +168,9 @@ status pinned_engine(buf *out, const pinned_table *table, error *err) {
 bool pinned_engine_suffices(const pinned_table *table) {
     const data_type *columns = &table->schema->columns;
     for (size_t i = 0; i < columns->field_count; i++)
-        if (needs_shield(table->metadata, &columns->fields[i]))
+        if (clickhouse_reader_type_differs(&columns->fields[i]))
             return false;
-    return !must_pin_snapshot(table);
+    error ignored;
+    return !must_pin_snapshot(table) && table->findings->unfiltered.count == 0 &&
+           faults_refuse(table->findings, &ignored) == OK;
 }

@@ -2,7 +2,7 @@
 #ifndef ICEFENCE_CLICKHOUSE_PINNED_H
 #define ICEFENCE_CLICKHOUSE_PINNED_H
 
-#include "format/metadata.h"
+#include "clickhouse/faults.h"
 #include "storage/storage.h"
 
 /* How ClickHouse reaches the table's files. */
@@ -21,13 +21,14 @@ typedef struct {
     const snapshot *snapshot; /* NULL for no rows */
     const schema *schema;     /* of the result */
     bool head_differs;        /* the file's own head is, or may be, another snapshot */
+    const reader_findings *findings; /* of the snapshot; all but pinned_check need them */
     /* For pinned_select only. Both are NULL or SQL, and may use the reader's virtual columns. */
     const char *extra_columns; /* ", expression AS _iceberg_name" for each */
     const char *condition;
 } pinned_table;
 
-/* Refuses, with ERR_UNSUPPORTED, a table that the reader would misread. The two writers below call
- * it; their `out` still needs a buf_check. */
+/* Refuses, with ERR_UNSUPPORTED, a table that the reader cannot open. The two writers below call
+ * it, and also refuse what the findings say it would misread; their `out` needs a buf_check. */
 status pinned_check(const pinned_table *table, error *err);
 
 /* One SELECT with the columns of `table->schema`. */

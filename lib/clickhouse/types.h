@@ -1,4 +1,4 @@
-/* The ClickHouse types that its Iceberg reader gives to Iceberg's. */
+/* The ClickHouse types in which every read gives Iceberg's. */
 #ifndef ICEFENCE_CLICKHOUSE_TYPES_H
 #define ICEFENCE_CLICKHOUSE_TYPES_H
 
@@ -7,11 +7,15 @@
 /* Refuses, with ERR_UNSUPPORTED, columns that ClickHouse has no type for. Call it first. */
 status clickhouse_check_types(const data_type *columns, error *err);
 
-/* An optional primitive is Nullable; a container never is. */
+/* A primitive is Nullable if it or a struct around it is optional; a container never is. */
 void clickhouse_type(buf *out, const schema_field *field);
 
 /* The same, as a string literal. */
 void clickhouse_type_literal(buf *out, const schema_field *field);
+
+/* The type that ClickHouse's Iceberg reader gives. Where it differs, it cannot show every value. */
+void clickhouse_reader_type(buf *out, const schema_field *field);
+bool clickhouse_reader_type_differs(const schema_field *field);
 
 /* "`name` Type, ..." for the fields of a struct. */
 void clickhouse_columns(buf *out, const data_type *columns);

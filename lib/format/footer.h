@@ -119,6 +119,14 @@ status footer_parse(arena *scope, slice tail, int64_t file_size, footer *out, er
 /* Refuses a count past its limit; `what` is a plural. */
 status footer_check_limit(uint64_t count, size_t most, const char *what, error *err);
 
+/* Whether any column below `parent` has a field id. */
+static inline bool file_column_has_ids(const file_column *parent) {
+    for (size_t i = 0; i < parent->child_count; i++)
+        if (parent->children[i].id != ABSENT || file_column_has_ids(&parent->children[i]))
+            return true;
+    return false;
+}
+
 static inline bool stored_is_nested(stored_type type) {
     return type >= STORED_STRUCT;
 }

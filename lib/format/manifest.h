@@ -113,6 +113,7 @@ typedef struct {
     int32_t spec_id;
     int32_t schema_id; /* of the table when it was written, or ABSENT */
     int64_t length;    /* of the file as read */
+    bool is_loose;     /* it lacks something that Java always writes, and that readers can infer */
     const manifest_entry *entries;
     size_t count;
 } manifest;

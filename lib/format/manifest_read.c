@@ -24,6 +24,7 @@ typedef struct {
     manifest_detail detail;
     manifest_entry *entries;
     size_t entry_number;
+    bool is_loose;
     int64_t next_row_id;
     const char *last_format;
 
@@ -270,6 +271,7 @@ static void read_file(entry_reader *reader, const avro_type *type, data_file *fi
 
 static status inherit(entry_reader *reader, manifest_entry *entry, error *err) {
     const manifest_file *row = reader->row;
+    reader->is_loose |= entry->snapshot_id == ABSENT && entry->status == ENTRY_EXISTING;
     if (entry->snapshot_id == ABSENT)
         entry->snapshot_id = row->added_snapshot_id;
     bool inherits = entry->status == ENTRY_ADDED || row->sequence_number == 0;
@@ -359,15 +361,15 @@ static status check_complete(const manifest_file *row, size_t size, size_t count
 }
 
 /* Java and PyIceberg leave out the header's schema-id, and give it only inside the schema. */
-static status read_schema_id(arena *work, const avro_file *file, int32_t *id, error *err) {
-    *id = (int32_t)pairs_int(&file->header, "schema-id", ABSENT);
+static status read_schema_id(arena *work, const avro_file *file, manifest *out, error *err) {
     const char *text = pairs_get(&file->header, "schema");
-    if (*id != ABSENT || !text)
-        return OK;
     json *columns = NULL;
-    status result = json_parse(work, slice_of(text), &columns, err);
+    int32_t inner = ABSENT;
+    status result = text ? json_parse(work, slice_of(text), &columns, err) : OK;
     if (result == OK)
-        result = json_get_int32(columns, "schema-id", JSON_OPTIONAL, id, err);
+        result = json_get_int32(columns, "schema-id", JSON_OPTIONAL, &inner, err);
+    out->schema_id = (int32_t)pairs_int(&file->header, "schema-id", inner);
+    out->is_loose |= inner == ABSENT;
     return result == ERR_MEMORY ? result : OK;
 }
 
@@ -388,10 +390,12 @@ status manifest_parse(arena *scope, slice contents, const manifest_file *row,
     TRY_ALLOC(reader.entries = arena_alloc(scope, file.record_count * sizeof *reader.entries), err);
     TRY(avro_file_read(&file, MANIFEST_MOST_BYTES, MANIFEST_MOST_PLAIN_BYTES, read_entry, &reader,
                        err));
+    const char *spec_text = pairs_text(&file.header, "partition-spec", "");
     int32_t stated_spec_id = (int32_t)pairs_int(&file.header, "partition-spec-id", 0);
     *out = (manifest){.spec_id = row->spec_id == ABSENT ? stated_spec_id : row->spec_id,
                       .length = (int64_t)contents.size,
+                      .is_loose = reader.is_loose || !text_starts_with(spec_text, "["),
                       .entries = reader.entries,
                       .count = file.record_count};
-    return read_schema_id(&work, &file, &out->schema_id, err);
+    return read_schema_id(&work, &file, out, err);
 }

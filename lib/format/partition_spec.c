@@ -68,3 +68,10 @@ json *partition_fields_to_json(arena *scope, const partition_spec *spec) {
     }
     return fields;
 }
+
+bool partition_spec_is_empty(const partition_spec *spec) {
+    for (size_t i = 0; spec && i < spec->field_count; i++)
+        if (spec->fields[i].transform.kind != TRANSFORM_VOID)
+            return false;
+    return spec != NULL;
+}

@@ -44,6 +44,9 @@ transform transform_parse(const char *text);
 /* Takes a spec object, or a bare array of fields (id 0). The result borrows from `node`. */
 status partition_spec_parse(arena *scope, const json *node, partition_spec *out, error *err);
 
+/* Whether it puts all files in one partition. False for NULL. */
+bool partition_spec_is_empty(const partition_spec *spec);
+
 /* The array of fields; NULL when memory runs out. */
 json *partition_fields_to_json(arena *scope, const partition_spec *spec);
 

@@ -154,14 +154,6 @@ static bool column_may_match(const filter *test, bool negated, const data_file *
     return range_may_match(test, negated, &range, &identity);
 }
 
-/* ClickHouse reads a required field of a null struct as 0, which no statistic records. */
-static bool reads_as_stored(const filter *test) {
-    bool in_optional_struct = false;
-    for (size_t i = 0; i + 1 < test->path.count; i++)
-        in_optional_struct |= !test->path.items[i]->required;
-    return !(in_optional_struct && filter_field(test)->required);
-}
-
 static bool may_match(const filter *where, bool negated, const subject *of) {
     if (where->kind == FILTER_NOT)
         return may_match(where->operands.items[0], !negated, of);
@@ -172,8 +164,8 @@ static bool may_match(const filter *where, bool negated, const subject *of) {
                 return !needs_all;
         return needs_all;
     }
-    return !reads_as_stored(where) || (partition_may_match(where, negated, of) &&
-                                       (!of->file || column_may_match(where, negated, of->file)));
+    return partition_may_match(where, negated, of) &&
+           (!of->file || column_may_match(where, negated, of->file));
 }
 
 bool manifest_may_match(const filter *where, const partition_spec *spec, const manifest_file *row) {

@@ -1,6 +1,7 @@
 #include "ops/doctor.h"
 
-#include "read/attach.h"
+#include "read/examine.h"
+#include "read/scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -112,17 +113,37 @@ static void examine_path_readers(diagnosis *out, client *from, const resolved_ta
                   table->name);
 }
 
-static status check_readable(const resolved_table *table, error *err) {
+static status check_readable(client *from, const resolved_table *table, error *err) {
     SCRATCH(scope);
-    pinned_table pinned;
-    buf sql = select_buffer(&scope, table);
+    const char *sql = NULL;
     bool allowed = false;
     TRY(table_id_matches(pairs_text(catalog_settings(table->catalog), "sql.tables", ""),
                          &table->ref.id, &allowed, err));
     if (!allowed)
-        return FAIL(err, ERR_DENIED, "SQL may not name it; add it to sql.tables");
-    TRY(pinned_table_of(table, &pinned, err));
-    return pinned_select(&sql, &pinned, err);
+        return FAIL(err, ERR_DENIED, "%s: SQL may not name it; add it to sql.tables", table->name);
+    return attach_select(&scope, from, table, &sql, err);
+}
+
+/* Says which items of docs/faithful-reads.md apply to a table that can be read. */
+static void examine_rows(diagnosis *out, client *from, const resolved_table *table) {
+    SCRATCH(scope);
+    error err;
+    const reader_findings *findings = NULL;
+    if (table->snapshot && examine_snapshot(&scope, from, table, &findings, &err) == OK)
+        for (reader_fault fault = 0; fault < FAULT_COUNT; fault++)
+            if (findings->subjects[fault]) {
+                fault_refuse(fault, findings->subjects[fault], &err);
+                error_prefix(&err, "%s is read as a file list, while that fits in a query",
+                             table->name);
+                passed(out, FINDING_WARNING, "rows", err.code, &err, "");
+            }
+    for (type_gap gap = 0; gap < GAP_COUNT; gap++) {
+        const schema_field *field = gap_find(gap, &table->schema->columns);
+        if (field)
+            report(out, FINDING_WARNING, "rows", "use another engine where that matters",
+                   "%s: [%s] in column '%s', %s", table->name, gap_name(gap), field->name,
+                   gap_effect(gap));
+    }
 }
 
 const resolved_table *examine_table(diagnosis *out, client *from, const char *reference) {
@@ -137,10 +158,9 @@ const resolved_table *examine_table(diagnosis *out, client *from, const char *re
         return NULL;
     if (table->verified != VERIFIED_CATALOG)
         examine_path_readers(out, from, table);
-    status result = check_readable(table, &err);
-    if (result != OK)
-        error_prefix(&err, "%s", table->name);
-    return passed(out, FINDING_WARNING, "table", result, &err, "read it with another engine")
-               ? table
-               : NULL;
+    if (!passed(out, FINDING_WARNING, "table", check_readable(from, table, &err), &err,
+                "read it with another engine"))
+        return NULL;
+    examine_rows(out, from, table);
+    return table;
 }

@@ -3,6 +3,7 @@
 #include "base/os.h"
 #include "base/parallel.h"
 #include "clickhouse/sql.h"
+#include "clickhouse/statement.h"
 #include "clickhouse/types.h"
 #include "read/attach.h"
 #include "read/changes_pinned.h"
@@ -54,10 +55,10 @@ static bool within_bounds(const changes_request *request, tally sum) {
            (!request->most_bytes || sum.bytes <= request->most_bytes);
 }
 
-static file_plan plan_of(const stepper *job, const table_file *files, size_t count, bool deletes) {
+static file_plan plan_of(const stepper *job, const table_file *files, size_t count, table_files deletes) {
     job->step->file_count = (int64_t)count;
-    job->step->row_count = deletes ? ABSENT : tally_with((tally){0}, files, count).rows;
-    return (file_plan){files, count, deletes, true, job->request->row_ids};
+    job->step->row_count = deletes.count > 0 ? ABSENT : tally_with((tally){0}, files, count).rows;
+    return (file_plan){files, count, deletes, .labelled = true, .row_ids = job->request->row_ids};
 }
 
 static status write_list(stepper *job, const file_plan *plan) {
@@ -97,12 +98,26 @@ static status write_load(stepper *job, const file_plan *plan, bool is_whole) {
     if (!list_declined(result) ||
         (result == ERR_LIMIT && job->request->in_parts && plan->count > 1))
         return result;
-    return write_pinned(job, job->range.items[0].of, plan, is_whole ? PINNED_WHOLE : PINNED_LISTED);
+    const snapshot *at = job->range.items[0].of;
+    if (plan->deletes.count > 0 && plan->count <= MOST_LISTED_FILES) {
+        buf_truncate(&job->rows, 0);
+        result = changes_pinned_select(&job->rows, job->client, job->table, at, plan,
+                                       is_whole ? PINNED_WHOLE : PINNED_LISTED, job->err);
+        if (result != ERR_UNSUPPORTED)
+            return result;
+        file_plan repair = *plan;
+        repair.is_repair = true;
+        result = write_list(job, &repair);
+        if (!list_declined(result) ||
+            (result == ERR_LIMIT && job->request->in_parts && plan->count > 1))
+            return result;
+    }
+    return write_pinned(job, at, plan, is_whole ? PINNED_WHOLE : PINNED_LISTED);
 }
 
 /* A table with too many files to list is read whole without a look at its manifests. */
 static status load_unlisted(stepper *job, const pairs *summary, int64_t files) {
-    file_plan plan = plan_of(job, NULL, 0, false);
+    file_plan plan = plan_of(job, NULL, 0, (table_files){0});
     job->step->file_count = job->step->files_done = files;
     job->step->row_count = summary_exact_records(summary);
     end_at(job, 1);
@@ -119,7 +134,7 @@ static status first_load(stepper *job) {
         return load_unlisted(job, &summary, reported);
     live_files live;
     TRY(live_files_load(job->scope, &job->source, job->table->metadata, job->range.items[0].of,
-                        NULL, &live, job->err));
+                        NULL, MANIFEST_NO_STATS, &live, job->err));
     size_t total = live.files.count, done = request->in_parts ? (size_t)request->files_done : 0;
     if (done > total || (done > 0 && !request->until))
         return FAIL(job->err, ERR_INVALID, "the first load cannot go on after file %" PRId64,
@@ -130,7 +145,7 @@ static status first_load(stepper *job) {
         if (!within_bounds(request, sum = tally_with(sum, &files[count], 1)) && count > 0)
             break;
     for (;; count /= 2) {
-        file_plan plan = plan_of(job, files, count, live.deletes_apply && count > 0);
+        file_plan plan = plan_of(job, files, count, count > 0 ? live.deletes : (table_files){0});
         status result = write_load(job, &plan, count == total);
         if (result == OK)
             break;
@@ -204,7 +219,7 @@ static status next_appends(stepper *job) {
     for (size_t count = files.count;; halve(job, &taken, &count)) {
         end_at(job, taken);
         /* No delete applies: in an appended file's own snapshot, all of them are older. */
-        file_plan plan = plan_of(job, files.items, count, false);
+        file_plan plan = plan_of(job, files.items, count, (table_files){0});
         status result = write_list(job, &plan);
         if (!list_declined(result) || count == 0)
             return result;
@@ -241,6 +256,26 @@ static status write_marker(const stepper *job, buf *out) {
     return OK;
 }
 
+/* Opens a SELECT that casts its subquery's columns back, and closes it in `ending`. */
+static status write_reader_types(const stepper *job, buf *out, buf *ending) {
+    const data_type *columns = &job->table->schema->columns;
+    for (size_t i = 0; i < columns->field_count; i++) {
+        const schema_field *column = &columns->fields[i];
+        if (!clickhouse_reader_type_differs(column))
+            continue;
+        buf type = buf_make(job->scope, out->limit);
+        clickhouse_reader_type(&type, column);
+        sql_append(out, "$sCAST($n, ", out->size ? ", " : "SELECT * REPLACE (", column->name);
+        sql_string_from(out, &type);
+        sql_append(out, ") AS $n", column->name);
+    }
+    if (out->size > 0) {
+        buf_text(out, ") FROM (");
+        buf_char(ending, ')');
+    }
+    return buf_check(out, "the SELECT", job->err);
+}
+
 static status write_step(stepper *job) {
     static const char opening[] = "SELECT * FROM (SELECT *, false AS " MARKER_COLUMN " FROM (";
     const resolved_table *table = job->table;
@@ -251,18 +286,25 @@ static status write_step(stepper *job) {
                     "property format-version to 2, then rebuild by reading after snapshot 0");
     TRY(changes_range_of(job->scope, table->metadata, table->snapshot, request, &job->range,
                          job->err));
-    buf sql = job->rows;
+    buf sql = job->rows, ending = buf_make(job->scope, SQL_MOST_BYTES);
+    buf_text(&ending, " WHERE ");
+    write_settings_guard(&ending, table->metadata);
+    if (request->reader_types)
+        TRY(write_reader_types(job, &sql, &ending));
+    TRY(buf_check(&ending, "the SELECT", job->err));
+    size_t start = sql.size, needed = start + ending.size;
     if (request->marker) { /* a trial, to leave it room; the numbers may still grow */
         TRY(write_marker(job, &sql));
-        size_t needed = sql.size + sizeof opening + 2 * sizeof "-9223372036854775808";
-        job->rows.limit -= needed < sql.limit ? needed : sql.limit;
-        buf_truncate(&sql, 0);
+        needed += sql.size - start + sizeof opening + 2 * sizeof "-9223372036854775808";
+        buf_truncate(&sql, start);
     }
+    job->rows.limit -= needed < sql.limit ? needed : sql.limit;
     TRY(request->after == 0 && job->range.count > 0 ? first_load(job) : next_appends(job));
     buf_text(&sql, request->marker ? opening : "");
     buf_slice(&sql, buf_contents(&job->rows));
     if (request->marker)
         TRY(write_marker(job, &sql));
+    buf_slice(&sql, buf_contents(&ending));
     return buf_finish(&sql, "the SELECT", &job->step->sql, job->err);
 }
 

@@ -1,7 +1,7 @@
 /* Incremental reads: the SELECT of the rows appended to a branch after a snapshot, a step at a
  * time.
  *
- * The SELECT has the columns of `table->schema`, typed as the pinned reader types them, and then
+ * The SELECT has the columns of `table->schema`, typed as in any other read, and then
  * _iceberg_snapshot_id and _iceberg_sequence_number (Int64). It names its files, so running the
  * same text again gives the same rows, though not in the same order. A step ends at a whole
  * snapshot, and ends short of the head only if it has rows.
@@ -35,6 +35,8 @@ typedef struct {
     /* `row-ids`: adds _iceberg_file (String) and _iceberg_row (Int64) after the cursor columns.
      * Together they identify a row, so that a target can drop those that arrive twice. */
     bool row_ids;
+    /* Gives columns the types of ClickHouse's own reader; see changes_options.c. */
+    bool reader_types;
 
     /* Bounds on a step, 0 for none; `max-files=N` and `max-bytes=N`. A step takes at least one
      * snapshot with rows. A first load obeys them only `in_parts`, and takes at least one file. */

@@ -37,6 +37,9 @@ status changes_options_parse(slice text, changes_request *request, error *err) {
     text_list options = {0};
     if (text.size > KIB || (text.size > 0 && memchr(text.data, 0, text.size)))
         return FAIL(err, ERR_INVALID, "the options must be text of at most 1 KiB");
+    /* Views that the first release's `ddl` printed pass exactly this. They fail on any column whose
+     * type is not the one that they were printed with, and only copy the values to a table. */
+    request->reader_types = slice_equal(text, slice_of("marker, max-bytes=268435456"));
     char *lower = text_lower(&scope, text);
     TRY_ALLOC(lower, err);
     for (char *at = lower; (at = strchr(at, '_'));)

@@ -4,6 +4,7 @@
 #include "clickhouse/path_lookup.h"
 #include "clickhouse/sql.h"
 #include "read/attach.h"
+#include "read/examine.h"
 
 #include <inttypes.h>
 
@@ -32,7 +33,7 @@ static status write_listed(buf *out, const client *from, const resolved_table *t
     live_files live;
     size_t depth = 0;
     manifest_source source = manifest_source_of(from, table);
-    TRY(live_files_load(&work, &source, table->metadata, at, NULL, &live, err));
+    TRY(live_files_load(&work, &source, table->metadata, at, NULL, MANIFEST_NO_STATS, &live, err));
     TRY(distinct_depth(&live.files, &depth, err));
     path_suffix_write(out, depth);
     for (size_t i = 0; i < plan->count; i++) {
@@ -52,12 +53,9 @@ static status find_parent(arena *scope, client *from, const resolved_table *tabl
     int64_t id = table->snapshot->parent_id;
     if ((*parent = metadata_snapshot(table->metadata, id)))
         return OK;
-    int64_t timeout_us = client_timeout_ms(from, table->catalog) * 1000;
-    resolve_options all = {.all_snapshots = true, .began_us = table->store.due.at_us - timeout_us};
-    resolved_table whole;
-    TRY(resolve_table(scope, from, &table->ref, &all, &whole, err));
-    if (text_equal(whole.metadata->uuid, table->metadata->uuid))
-        *parent = metadata_snapshot(whole.metadata, id);
+    const table_metadata *history = NULL;
+    TRY(whole_history_of(scope, from, table, &history, err));
+    *parent = metadata_snapshot(history, id);
     return OK;
 }
 
@@ -97,6 +95,8 @@ status changes_pinned_select(buf *out, client *from, const resolved_table *table
     view.stored_head_differs |= at != table->snapshot;
     pinned_table pinned;
     TRY(pinned_table_of(&view, &pinned, err));
+    TRY(pinned_check(&pinned, err));
+    TRY(examine_snapshot(&scope, from, &view, &pinned.findings, err));
     if (share != PINNED_WHOLE || plan->row_ids)
         TRY(check_virtual_columns(table->metadata, err));
 

@@ -4,19 +4,16 @@
 #include "format/name_mapping.h"
 #include "format/type_fit.h"
 
+enum {
+    INT96_BYTES = 12
+};
+
 typedef struct {
     arena *scope;
     const table_metadata *table;
     bool by_id; /* otherwise by the table's name mapping */
     error *err;
 } binder;
-
-static bool has_ids(const file_column *column) {
-    for (size_t i = 0; i < column->child_count; i++)
-        if (column->children[i].id != ABSENT || has_ids(&column->children[i]))
-            return true;
-    return false;
-}
 
 static bool is_partition_source(const table_metadata *table, int32_t id) {
     for (const partition_spec *spec = table->specs; spec != table->specs + table->spec_count;
@@ -132,6 +129,14 @@ static status bind_type(const binder *in, const file_column *stored, const json 
     if (type->kind == TYPE_TIME)
         return FAIL(in->err, ERR_UNSUPPORTED,
                     "ClickHouse's readers disagree on the unit of a time");
+    /* These are read as bytes, which clickhouse_convert decodes. */
+    bool is_instant = type->kind == TYPE_TIMESTAMP || type->kind == TYPE_TIMESTAMPTZ;
+    if (stored->type == STORED_INT96 && is_instant) {
+        *type = (data_type){.kind = TYPE_FIXED, .length = INT96_BYTES};
+        return OK;
+    }
+    if (stored->type == STORED_BINARY && (type->kind == TYPE_FIXED || type->kind == TYPE_UUID))
+        type->kind = TYPE_BINARY;
     type_fit fit;
     if (type_fit_check(stored, type, &fit, in->err) != OK)
         return FAIL(in->err, ERR_UNSUPPORTED, "it is %s in the file, but %s in the table",
@@ -143,7 +148,7 @@ static status bind_type(const binder *in, const file_column *stored, const json 
 
 status file_columns_bind(arena *scope, const table_metadata *table, const data_type *columns,
                          const footer *file, data_type *out, error *err) {
-    binder in = {scope, table, has_ids(&file->root), err};
+    binder in = {scope, table, file_column_has_ids(&file->root), err};
     json *mapping = NULL;
     if (!in.by_id) {
         const char *text = pairs_get(&table->properties, "schema.name-mapping.default");

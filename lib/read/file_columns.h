@@ -1,4 +1,4 @@
-/* The half of file_plan.c that looks at columns: where one layout keeps each column of a schema. */
+/* The half of file_list.c that looks at columns: where one layout keeps each column of a schema. */
 #ifndef ICEFENCE_READ_FILE_COLUMNS_H
 #define ICEFENCE_READ_FILE_COLUMNS_H
 

@@ -8,14 +8,13 @@
 #define SQL_FILE_ID "CAST(replaceRegexpOne(_path, '^/', ''), 'String')"
 #define SQL_ROW_ID "CAST(_row_number, 'Int64')"
 
-enum {
-    FILE_PLAN_MOST_CALLS = 100
-};
-
 typedef struct {
     const table_file *files;
-    size_t count; /* may be 0 */
-    bool deletes_apply;
+    size_t count;        /* may be 0 */
+    table_files deletes; /* that may apply to them */
+    /* Applies the deletes in SQL. That is slower than the Iceberg reader, so it is only for tables
+     * that the reader gets wrong; without this, deletes make the plan decline. */
+    bool is_repair;
     bool labelled; /* adds _iceberg_snapshot_id and _iceberg_sequence_number, from their labels */
     bool row_ids;  /* then adds _iceberg_file and _iceberg_row */
 } file_plan;
@@ -24,9 +23,8 @@ typedef struct {
 status file_plan_columns(arena *scope, const resolved_table *table, const file_plan *plan,
                          data_type *out, error *err);
 
-/* Appends a SELECT of the files' rows, with the names and types of the pinned reader. It fails with
- * ERR_UNSUPPORTED and the reason if a list would not read them correctly, and with ERR_LIMIT if the
- * text does not fit `out`. After a failure, discard what was appended. */
+/* Appends a SELECT of the files' rows, with the names and types of the pinned reader. It fails as
+ * file_list_select does. */
 status file_plan_select(buf *out, const manifest_source *source, const resolved_table *table,
                         const file_plan *plan, error *err);
 

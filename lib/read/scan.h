@@ -38,4 +38,10 @@ status scan_select(arena *scope, client *from, const resolved_table *table,
 status attach_select(arena *scope, client *from, const resolved_table *table, const char **sql,
                      error *err);
 
+/* What follows the name in the CREATE of a ClickHouse table or view that reads this very state.
+ * `*is_view` comes in as whether a view is demanded, and leaves as whether this is one: an engine
+ * table has no SQL to repair the reader's faults with. */
+status attach_definition(client *from, const resolved_table *table, buf *out, bool *is_view,
+                         error *err);
+
 #endif

@@ -1,5 +1,6 @@
 #include "read/table_files.h"
 
+#include "clickhouse/faults.h"
 #include "format/prune.h"
 
 #include <inttypes.h>
@@ -27,39 +28,70 @@ static status keep_file(arena *scope, const storage *store, table_file file, tab
     return storage_locate(scope, store, file.file->path, &slot->where, err);
 }
 
+static table_file file_of(const table_metadata *table, const snapshot *label, const manifest *in,
+                          size_t index) {
+    return (table_file){.entry = &in->entries[index],
+                        .file = &in->entries[index].file,
+                        .manifest_schema_id = in->schema_id,
+                        .spec = metadata_spec(table, in->spec_id),
+                        .label = label};
+}
+
+manifest_detail detail_for_list(const data_type *columns) {
+    data_file unmeasured = data_file_make();
+    for (size_t i = 0; i < columns->field_count; i++)
+        if (nans_may_be_skipped(&columns->fields[i], &unmeasured))
+            return MANIFEST_WHOLE;
+    return MANIFEST_NO_STATS;
+}
+
+static status keep_live(arena *scope, const manifest_source *source, const table_metadata *table,
+                        const snapshot *of, const filter *where, const manifest_rows *rows,
+                        manifest_detail detail, live_files *out, error *err) {
+    const manifest *loaded = NULL;
+    TRY(manifests_load(scope, source, &(manifest_list){rows->items, rows->count}, detail, &loaded,
+                       err));
+    for (size_t i = 0; i < rows->count; i++)
+        for (size_t k = 0; k < loaded[i].count; k++) {
+            table_file file = file_of(table, of, &loaded[i], k);
+            bool is_data = file.file->content == CONTENT_DATA;
+            if (file.entry->status != ENTRY_DELETED && file_may_match(where, file.spec, file.file))
+                TRY(keep_file(scope, source->store, file, is_data ? &out->files : &out->deletes,
+                              err));
+        }
+    out->manifests_read += rows->count;
+    return OK;
+}
+
+static bool deletes_may_apply(const live_files *live) {
+    int64_t oldest = INT64_MAX;
+    for (size_t i = 0; i < live->files.count; i++)
+        if (live->files.items[i].entry->sequence_number < oldest)
+            oldest = live->files.items[i].entry->sequence_number;
+    for (size_t i = 0; live->files.count > 0 && i < live->deletes.count; i++) {
+        int64_t sequence = live->deletes.items[i].entry->sequence_number;
+        if (sequence == ABSENT || sequence >= oldest)
+            return true;
+    }
+    return false;
+}
+
 status live_files_load(arena *scope, const manifest_source *source, const table_metadata *table,
-                       const snapshot *of, const filter *where, live_files *out, error *err) {
+                       const snapshot *of, const filter *where, manifest_detail detail,
+                       live_files *out, error *err) {
     manifest_list all;
-    manifest_rows rows = {0};
+    manifest_rows data = {0}, deletes = {0};
     TRY(manifest_list_load(scope, source, of, &all, err));
     for (const manifest_file *row = all.files; row != all.files + all.count; row++)
         if ((row->added_files != 0 || row->existing_files != 0) &&
             manifest_may_match(where, metadata_spec(table, row->spec_id), row))
-            TRY(keep_row(scope, &rows, row, err));
-    const manifest *loaded = NULL;
-    TRY(manifests_load(scope, source, &(manifest_list){rows.items, rows.count},
-                       where ? MANIFEST_WHOLE : MANIFEST_NO_STATS, &loaded, err));
-
-    *out = (live_files){.manifests_read = rows.count, .manifests_total = all.count};
-    int64_t oldest_data = INT64_MAX, newest_delete = INT64_MIN;
-    for (size_t i = 0; i < rows.count; i++) {
-        const partition_spec *spec = metadata_spec(table, rows.items[i].spec_id);
-        for (size_t k = 0; k < loaded[i].count; k++) {
-            const manifest_entry *entry = &loaded[i].entries[k];
-            if (entry->status == ENTRY_DELETED || !file_may_match(where, spec, &entry->file))
-                continue;
-            int64_t sequence = entry->sequence_number;
-            if (entry->file.content != CONTENT_DATA) {
-                sequence = sequence == ABSENT ? INT64_MAX - 1 : sequence;
-                newest_delete = sequence > newest_delete ? sequence : newest_delete;
-                continue;
-            }
-            oldest_data = sequence < oldest_data ? sequence : oldest_data;
-            table_file file = {.file = &entry->file, .spec = spec, .label = of};
-            TRY(keep_file(scope, source->store, file, &out->files, err));
-        }
-    }
-    out->deletes_apply = newest_delete >= oldest_data;
+            TRY(keep_row(scope, row->content == MANIFEST_DATA ? &data : &deletes, row, err));
+    *out = (live_files){.manifests_total = all.count};
+    TRY(keep_live(scope, source, table, of, where, &data, where ? MANIFEST_WHOLE : detail, out,
+                  err));
+    TRY(keep_live(scope, source, table, of, where, &deletes, MANIFEST_WHOLE, out, err));
+    if (!deletes_may_apply(out))
+        out->deletes.count = 0;
     return OK;
 }
 
@@ -97,11 +129,9 @@ status added_files_load(arena *scope, const manifest_source *source, const table
                        &loaded, err));
     size_t first = out->count;
     for (size_t i = 0; i < rows.count; i++) {
-        const partition_spec *spec = metadata_spec(table, rows.items[i].spec_id);
         for (size_t k = 0; k < loaded[i].count; k++) {
-            const manifest_entry *entry = &loaded[i].entries[k];
-            table_file file = {.file = &entry->file, .spec = spec, .label = of};
-            if (entry->status == ENTRY_ADDED && entry->snapshot_id == of->id)
+            table_file file = file_of(table, of, &loaded[i], k);
+            if (file.entry->status == ENTRY_ADDED && file.entry->snapshot_id == of->id)
                 TRY(keep_file(scope, source->store, file, out, err));
         }
     }

@@ -1,7 +1,7 @@
 """Reads the random tables of `lake_corpus` through every read path, and compares with Spark.
 
 Usage: scripts/python -m harness.differential FIRST[-LAST] [PATH...]
-With one seed it also prints the table's history.
+With one seed it also prints the table's history. ICEFENCE_ENGINE=listening takes that server.
 """
 
 import collections
@@ -9,6 +9,7 @@ import contextlib
 import json
 import math
 import operator
+import os
 import random
 import re
 import sys
@@ -19,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.clickhouse import QueryError, literal
+from harness.front import Front
 from harness.host import Host
 from harness.lake_corpus import corpus
 from harness.lake_model import as_clickhouse_shows, from_clickhouse, kind, random_value, sql_value
@@ -26,7 +28,19 @@ from harness.peers import start_icefence
 from harness.process import Closing
 from harness.web import fetch
 
-CAUSES: dict[str, set[str]] = {}
+CAUSES = {
+    "orc-positions": {"orc"},
+    "equality-nulls": {"equality deletes"},
+    "equality-scope": {"equality deletes"},
+    "equality-columns": {"equality deletes"},
+    "initial-default": {"initial default"},
+    "null-struct": {"required field in optional struct"},
+    "stray-file": {"file outside the folder"},
+    "column-names": {"schema changes"},
+    "orc-uuid": {"orc"},
+    "int96": {"int96"},
+    "partition-column": {"partition column not stored"},
+}
 """Each cause of a refusal in the manual, and the features of which a table must have one for it."""
 
 _FORMAT = (
@@ -85,6 +99,7 @@ class Read:
     source: str
     rows: list[Any]
     ref: str = "main"
+    job: str | None = None  # the type of a job that must first make `source`
 
 
 def reads_of(source: Callable[[str], str]) -> Callable[[Table], Iterator[Read]]:
@@ -115,11 +130,25 @@ def _changes(table: Table) -> Iterator[Read]:
         yield Read(f"changes since {record['cursor']}", new)
 
 
+def _job(job: str) -> Callable[[Table], Iterator[Read]]:
+    def reads(table: Table) -> Iterator[Read]:
+        target = f"{job}.{table.name[5:]}"
+        if job == "attach" or table.record["metadata"]["format-version"] > 1:
+            yield Read(target, table.record["rows"]["main"], job=job)
+        if job == "attach":
+            for condition, rows in table.filters(2):
+                yield Read(f"{target} WHERE {condition}", rows, job=job)
+
+    return reads
+
+
 PATHS: dict[str, Callable[[Table], Iterator[Read]]] = {
     "files": reads_of(lambda name: f"eval(iceberg_safe_attach('files:{name}'))"),
     "pinned": reads_of(lambda name: f"eval(iceberg_safe_attach('pinned:{name}'))"),
     "scan": _scans,
     "changes": _changes,
+    "attach": _job("attach"),
+    "append": _job("append"),
 }
 
 
@@ -151,10 +180,16 @@ class Lake(Closing):
             body = {"name": table.name[5:], "metadata-location": table.record["file"]}
             fetch("POST", f"{self.catalog.uri}/v1/namespaces/lake/register", body).ok()
         self.host = self.running.enter_context(Host(folder / "host", self.catalog.settings()))
+        self.follower = Host(folder / "follower", self.catalog.settings())
         for plan in ("files", "pinned"):
             self.host.configure({**self.catalog.settings(), "plan": plan}, f"catalog.{plan}")
 
     def _rows(self, engine: Any, table: Table, read: Read) -> list[Any]:
+        if read.job:
+            job = {"type": read.job, "table": table.name, "target": read.source.split()[0]}
+            self.follower.configure(job, "job.only")
+            if (done := self.follower.run("follow", "--once", status=None)).returncode != 0:
+                raise QueryError(done.stderr)
         if since := re.fullmatch(r"changes since (\d+)", read.source):
             rows, step = [], {"snapshot_id": since[1], "more": True}
             while step["more"]:
@@ -163,7 +198,9 @@ class Lake(Closing):
                 step = self.host.json("changes", table.name, "--after", step["snapshot_id"])
             return rows
         columns = "* EXCEPT ('^_iceberg_')"
-        text = engine.query(f"SELECT {columns} FROM {read.source} SETTINGS {_FORMAT}", "JSONEachRow")
+        text = engine.query(
+            f"SELECT {columns} FROM {read.source} SETTINGS {_FORMAT}", "JSONEachRow"
+        )
         lines = [line.decode("latin-1") for line in text.split(b"\n") if line]
         found = [json.loads(line, parse_int=str, parse_float=str) for line in lines]
         return [from_clickhouse(table.schema(read.ref), row) for row in found]
@@ -189,6 +226,8 @@ class Lake(Closing):
 
     def compare(self, engine: Any, paths: dict[str, Callable[[Table], Iterator[Read]]]) -> Verdict:
         verdict = Verdict()
+        url = getattr(engine, "url", None) or self.running.enter_context(Front(engine)).url
+        self.follower.configure({"url": url}, "clickhouse.default")
         for table in self.tables:
             for path, reads in paths.items():
                 outcomes = [(read, *self._judge(engine, table, read)) for read in reads(table)]
@@ -211,7 +250,9 @@ def main(span: str, *chosen: str) -> None:
         if not last:
             print("\n".join(step[:200] for table in lake.tables for step in table.record["log"]))
         paths = {path: PATHS[path] for path in chosen or PATHS}
-        print(lake.compare(lake.host.clickhouse(), paths))
+        listens = os.environ.get("ICEFENCE_ENGINE") == "listening"
+        engine = lake.host.listening_clickhouse() if listens else lake.host.clickhouse()
+        print(lake.compare(engine, paths))
 
 
 if __name__ == "__main__":

@@ -74,7 +74,9 @@ class TableMaker(Closing):
 def _make(seed: int, maker: TableMaker, catalog: Any, folder: Path) -> Any:
     """Java refuses some histories, and Spark fails on others. Those have no answer to compare."""
     name = f"lake.t{seed}"
-    history = History(seed, name, folder / f"warehouse/imported/{seed}", maker.send)
+    for leftover in (f"t{seed}", f"imported-t{seed}"):
+        shutil.rmtree(folder / "warehouse" / leftover, ignore_errors=True)
+    history = History(seed, name, folder / f"warehouse/t{seed}", maker.send)
     try:
         history.play()
         rows = {
@@ -108,6 +110,5 @@ def corpus(seeds: Iterable[int]) -> tuple[Path, list[Any]]:
             with catalog.child, TableMaker(catalog.uri, folder) as maker:
                 catalog.client.create_namespace("lake")
                 for seed in missing:
-                    shutil.rmtree(folder / f"warehouse/imported/{seed}", ignore_errors=True)
                     records[seed].write_text(json.dumps(_make(seed, maker, catalog, folder)))
     return folder / "warehouse", [json.loads(record.read_text()) for record in records.values()]

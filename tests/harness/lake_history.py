@@ -44,7 +44,11 @@ class History:
         self.refs: dict[str, Any] = {}
         self.cursor, self.since_cursor = 0, list[int]()  # only appends follow the cursor
         self._serial = 100
-        self.do("create", name=name, schema=self._first_schema(), version=self.version)
+        schema = self._first_schema()
+        if '"name": "y", "type": "int", "required": true' in json.dumps(schema):
+            self.features.add("required field in optional struct")
+        location = f"file://{folder}"
+        self.do("create", name=name, schema=schema, version=self.version, location=location)
 
     def do(self, what: str, **step: Any) -> None:
         self.log.append(f"{what} {json.dumps(step)}")
@@ -119,10 +123,21 @@ class History:
             if part["transform"] == "identity" and self.rng.random() < 0.5:
                 table = table.drop_columns(part["name"])  # as Hive writes it
                 self.features.add("partition column not stored")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / f"{self._next()}.{file_format}"
-        (pyarrow.orc if file_format == "orc" else pyarrow.parquet).write_table(table, path)
-        metrics = file_format == "parquet" and self.rng.random() < 0.7
+        folder = self.folder / "data"
+        if self.rng.random() < 0.15:
+            folder = self.folder.parent / f"imported-{self.folder.name}"
+            self.features.add("file outside the folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"{self._next()}.{file_format}"
+        # Iceberg's Java reader takes INT96 for a timestamptz, and overflows on far dates.
+        zoneless = '"timestamp"' in json.dumps(self.schema)
+        int96 = file_format == "parquet" and not (zoneless or self.extremes)
+        self.features |= {"int96"} if int96 else set()
+        if file_format == "orc":
+            pyarrow.orc.write_table(table, path)
+        else:
+            pyarrow.parquet.write_table(table, path, use_deprecated_int96_timestamps=int96)
+        metrics = file_format == "parquet" and not int96 and self.rng.random() < 0.7
         self.do("import", path=str(path), rows=rows, format=file_format, metrics=metrics)
 
     def delete_positions(self) -> None:
@@ -157,7 +172,8 @@ class History:
         how = rng.choice(["add", "add", "drop", "rename", "rename", "widen", "loosen", "move"])
         if how == "add" or not free:
             step = {"to": rng.choice(_PLAIN), "parent": parent and parent["name"]}
-            if self.version == 3 and rng.random() < 0.4:
+            # Java cannot read a default from an ORC file.
+            if self.version == 3 and "orc" not in self.formats and rng.random() < 0.4:
                 step |= {"to": "int", "default": 42}
                 self.features.add("initial default")
             return self.do("alter", how="add", name=new, **step)

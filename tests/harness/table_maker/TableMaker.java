@@ -69,6 +69,7 @@ public class TableMaker {
                 TableIdentifier.parse(name),
                 SchemaParser.fromJson(step.get("schema").toString()),
                 PartitionSpec.unpartitioned(),
+                step.get("location").asText(),
                 Map.of("format-version", step.get("version").asText()));
       }
       case "read" -> {

@@ -1,0 +1,455 @@
+/* Enforces R8 (Faithful), with read/examine.c, which brings it the evidence.
+ *
+ * Each fault was seen on ClickHouse 26.11, by comparing its rows with Spark's. A worker is not told
+ * which version it serves, so every fault is assumed of every version. */
+#include "clickhouse/faults.h"
+
+#include "format/name_mapping.h"
+
+#define REWRITE "rewrite the data files with another engine"
+
+static const struct {
+    const char *name;
+    const char *cause; /* follows the subject */
+    const char *remedy;
+} faults[FAULT_COUNT] = {
+    [FAULT_ORC_POSITIONS] = {"orc-positions",
+                             "has position deletes on or in ORC files, which ClickHouse cannot apply",
+                             REWRITE},
+    [FAULT_EQUALITY_NULLS] = {"equality-nulls",
+                              "is a key of equality deletes and may hold NULLs, whose rows "
+                              "ClickHouse would drop",
+                              REWRITE},
+    [FAULT_EQUALITY_SCOPE] = {"equality-scope",
+                              "has equality deletes for all partitions, which ClickHouse would "
+                              "apply to none",
+                              REWRITE},
+    [FAULT_EQUALITY_COLUMNS] = {"equality-columns",
+                                "is a key of equality deletes that ClickHouse would not find in "
+                                "every file",
+                                REWRITE},
+    [FAULT_INITIAL_DEFAULT] = {"initial-default",
+                               "was added with an initial default, which ClickHouse would misread "
+                               "as NULL in older rows",
+                               "read it with another engine"},
+    [FAULT_NULL_STRUCT] = {"null-struct",
+                           "is required in a struct that may be NULL, and ClickHouse would read it "
+                           "as 0 there",
+                           "make that field optional"},
+    [FAULT_ORC_UUID] = {"orc-uuid", "is a UUID in ORC files, which ClickHouse would read as NULL",
+                        REWRITE " as Parquet"},
+    [FAULT_STRAY_FILE] = {"stray-file",
+                          "is outside the table's folder, where ClickHouse would not find it",
+                          REWRITE},
+    [FAULT_LOOSE_METADATA] = {"loose-metadata",
+                              "has a manifest or a snapshot in a form that ClickHouse cannot read",
+                              "rewrite the manifests with another engine"},
+    [FAULT_COLUMN_NAMES] = {"column-names",
+                            "has a column that ClickHouse would look for under the wrong name",
+                            REWRITE},
+    [FAULT_PARTITION_COLUMN] = {"partition-column",
+                                "leaves out a partition column, which ClickHouse would misread",
+                                REWRITE},
+    [FAULT_INT96] = {"int96",
+                     "has INT96 timestamps, which ClickHouse reads only from 1678 to 2262", REWRITE},
+};
+
+const char *fault_name(reader_fault fault) {
+    return faults[fault].name;
+}
+
+status fault_refuse(reader_fault fault, const char *subject, error *err) {
+    error_set(err, ERR_UNSUPPORTED, "[%s] %.300s %s", faults[fault].name, subject,
+              faults[fault].cause);
+    error_advise(err, "%s", faults[fault].remedy);
+    return ERR_UNSUPPORTED;
+}
+
+status faults_refuse(const reader_findings *findings, error *err) {
+    for (reader_fault fault = 0; fault < FAULT_COUNT; fault++)
+        if (findings->subjects[fault])
+            return fault_refuse(fault, findings->subjects[fault], err);
+    return OK;
+}
+
+typedef struct {
+    arena *scope;
+    const reader_subject *of;
+    const manifest_facts *const *facts;
+    size_t count;
+    reader_findings *found;
+    bool out_of_memory;
+} inquiry;
+
+static void note(inquiry *in, reader_fault fault, const char *subject) {
+    if (!in->found->subjects[fault])
+        in->out_of_memory |= !(in->found->subjects[fault] = text_copy(in->scope, subject));
+}
+
+static void note_column(inquiry *in, reader_fault fault, const char *name) {
+    if (!in->found->subjects[fault])
+        in->out_of_memory |=
+            !(in->found->subjects[fault] = text_format(in->scope, "column '%s'", name));
+}
+
+#define IN_ALL_DATA(in, set, id) in_all_data(in, offsetof(manifest_facts, set), id)
+
+static bool in_all_data(const inquiry *in, size_t set_offset, int32_t id) {
+    for (size_t i = 0; i < in->count; i++)
+        if (in->facts[i]->oldest_data != ABSENT &&
+            !id_set_has((const id_set *)((const char *)in->facts[i] + set_offset), id))
+            return false;
+    return true;
+}
+
+static bool has_orc_data(const inquiry *in) {
+    for (size_t i = 0; i < in->count; i++)
+        if (in->facts[i]->oldest_orc_data != ABSENT)
+            return true;
+    return false;
+}
+
+static const char *name_mapping_of(const table_metadata *table) {
+    return pairs_get(&table->properties, "schema.name-mapping.default");
+}
+
+/* Deletes. */
+
+/* The reader finds a key by its name in the delete file and in each data file's schema. */
+static bool is_steady_key(const table_metadata *table, const schema_field *key) {
+    for (size_t i = 0; i < table->schema_count; i++) {
+        const schema_field *twin = type_child_by_id(&table->schemas[i].columns, key->id);
+        if (!twin || !text_equal(twin->name, key->name) || !type_equal(&twin->type, &key->type))
+            return false;
+    }
+    return true;
+}
+
+static bool was_ever_optional(const table_metadata *table, int32_t id) {
+    for (size_t i = 0; i < table->schema_count; i++) {
+        const schema_field *twin = type_child_by_id(&table->schemas[i].columns, id);
+        if (twin && !twin->required)
+            return true;
+    }
+    return false;
+}
+
+static void check_keys(inquiry *in, const manifest_facts *deletes) {
+    const table_metadata *table = in->of->metadata;
+    for (size_t i = 0; i < deletes->equality_ids.count; i++) {
+        int32_t id = deletes->equality_ids.items[i];
+        const schema_field *key = type_child_by_id(in->of->columns, id);
+        if (!key)
+            note(in, FAULT_EQUALITY_COLUMNS, "a dropped or nested column");
+        else if (!is_steady_key(table, key))
+            note_column(in, FAULT_EQUALITY_COLUMNS, key->name);
+        else if (was_ever_optional(table, id) &&
+                 !(id_set_has(&deletes->without_nulls, id) && IN_ALL_DATA(in, without_nulls, id)))
+            note_column(in, FAULT_EQUALITY_NULLS, key->name);
+    }
+}
+
+static void check_deletes(inquiry *in, const manifest_facts *deletes) {
+    bool is_global = partition_spec_is_empty(metadata_spec(in->of->metadata, deletes->spec_id));
+    bool equality_applies = false;
+    for (size_t i = 0; i < in->count; i++) {
+        const manifest_facts *data = in->facts[i];
+        bool same_spec = data->spec_id == deletes->spec_id;
+        int64_t oldest = deletes->orc_position_deletes ? data->oldest_data : data->oldest_orc_data;
+        if (same_spec && oldest != ABSENT && oldest <= deletes->newest_position_delete)
+            note(in, FAULT_ORC_POSITIONS, "it");
+        if (data->oldest_data == ABSENT || data->oldest_data >= deletes->newest_equality_delete)
+            continue;
+        equality_applies |= same_spec || is_global;
+        if (is_global && !same_spec)
+            note(in, FAULT_EQUALITY_SCOPE, "it");
+    }
+    if (equality_applies)
+        check_keys(in, deletes);
+}
+
+/* Columns. */
+
+static bool is_real(const schema_field *field) {
+    return scalar_form_of(field->type.kind) == HOLDS_REAL;
+}
+
+bool nans_may_be_skipped(const schema_field *column, const data_file *file) {
+    for (size_t i = 0; column->type.kind == TYPE_STRUCT && i < column->type.field_count; i++)
+        if (nans_may_be_skipped(&column->type.fields[i], file))
+            return true;
+    return is_real(column) && !file_has_no_nans(file, column->id);
+}
+
+static bool may_hold_nans(const inquiry *in, const schema_field *field) {
+    for (size_t i = 0; field->type.kind == TYPE_STRUCT && i < field->type.field_count; i++)
+        if (may_hold_nans(in, &field->type.fields[i]))
+            return true;
+    return is_real(field) && !IN_ALL_DATA(in, without_nans, field->id);
+}
+
+/* The reader hands filters and subcolumn reads to each data file by name. That loses rows where the
+ * name once meant another column, and fails where a nested field has changed. */
+static bool was_redefined(const table_metadata *table, const schema_field *column) {
+    for (size_t i = 0; table->schema_count > 1 && i < table->schema_count; i++) {
+        const data_type *columns = &table->schemas[i].columns;
+        const schema_field *namesake = type_child_by_name(columns, column->name);
+        const schema_field *twin = type_child_by_id(columns, column->id);
+        if ((namesake && namesake != twin) ||
+            (twin && type_is_nested(&twin->type) && !type_equal(&twin->type, &column->type)))
+            return true;
+    }
+    return false;
+}
+
+static void check_field(inquiry *in, const schema_field *field, bool parent_may_be_null) {
+    const table_metadata *table = in->of->metadata;
+    bool was_required = false;
+    for (size_t i = 0; (field->initial_default || parent_may_be_null) && i < table->schema_count;
+         i++) {
+        const schema_field *twin = type_find_id(&table->schemas[i].columns, field->id);
+        was_required |= twin && twin->required;
+        if (!twin && field->initial_default && field->initial_default->type != JSON_NULL)
+            note_column(in, FAULT_INITIAL_DEFAULT, field->name);
+    }
+    if (parent_may_be_null && was_required && !type_is_nested(&field->type) &&
+        !IN_ALL_DATA(in, without_nulls, field->id))
+        note_column(in, FAULT_NULL_STRUCT, field->name);
+    if (field->type.kind == TYPE_UUID && has_orc_data(in))
+        note_column(in, FAULT_ORC_UUID, field->name);
+    /* Only files that were imported can hold INT96, and those have no bounds for it. */
+    bool is_time = field->type.kind == TYPE_TIMESTAMP || field->type.kind == TYPE_TIMESTAMPTZ;
+    if (is_time && name_mapping_of(table) && !IN_ALL_DATA(in, measured, field->id))
+        in->found->needs_footers = true;
+    bool may_be_null = field->type.kind == TYPE_STRUCT && (parent_may_be_null || !field->required);
+    for (size_t i = 0; i < field->type.field_count; i++)
+        check_field(in, &field->type.fields[i], may_be_null);
+}
+
+/* Whether each name stands for the same field in both, and each field has the same name. */
+static bool names_agree(const data_type *a, const data_type *b) {
+    for (size_t i = 0; i < a->field_count; i++) {
+        const schema_field *twin = type_child_by_id(b, a->fields[i].id);
+        if (twin != type_child_by_name(b, a->fields[i].name) ||
+            (twin && !names_agree(&a->fields[i].type, &twin->type)))
+            return false;
+    }
+    return true;
+}
+
+static bool mapping_agrees(const json *level, const data_type *parent) {
+    for (size_t i = 0; i < parent->field_count; i++) {
+        const json *entry = name_mapping_find(level, parent->fields[i].name);
+        if (name_mapping_id(entry) != parent->fields[i].id ||
+            json_count(json_get(entry, "names")) != 1 ||
+            !mapping_agrees(name_mapping_children(entry), &parent->fields[i].type))
+            return false;
+    }
+    return true;
+}
+
+/* The reader finds the columns of ORC files, and of Parquet files without field ids, by name. */
+static void suspect_names(inquiry *in) {
+    SCRATCH(work);
+    const table_metadata *table = in->of->metadata;
+    bool by_name = name_mapping_of(table) || has_orc_data(in), agree = true;
+    for (size_t i = 0; by_name && i < table->schema_count; i++) {
+        /* An id that is too high shows that an older schema has been removed. */
+        agree &= (size_t)table->schemas[i].id < table->schema_count &&
+                 names_agree(in->of->columns, &table->schemas[i].columns);
+    }
+    if (agree && name_mapping_of(table)) {
+        json *mapping = NULL;
+        error err;
+        status parsed = name_mapping_parse(&work, name_mapping_of(table), &mapping, &err);
+        in->out_of_memory |= parsed == ERR_MEMORY;
+        agree = parsed != OK || mapping_agrees(mapping, in->of->columns);
+    }
+    in->found->needs_footers |= !agree;
+}
+
+/* Hive leaves partition columns out of its files, which then have no statistics for them. */
+static void suspect_partitions(inquiry *in, const manifest_facts *facts) {
+    const partition_spec *spec = metadata_spec(in->of->metadata, facts->spec_id);
+    for (size_t i = 0; spec && facts->oldest_data != ABSENT && i < spec->field_count; i++)
+        in->found->needs_footers |= name_mapping_of(in->of->metadata) &&
+                                    spec->fields[i].transform.kind == TRANSFORM_IDENTITY &&
+                                    !id_set_has(&facts->measured, spec->fields[i].source_id);
+}
+
+status faults_find(arena *scope, const reader_subject *of, const manifest_facts *const *facts,
+                   size_t count, reader_findings *out, error *err) {
+    *out = (reader_findings){0};
+    inquiry in = {scope, of, facts, count, out, false};
+    if (!of->snapshot->manifest_list)
+        note(&in, FAULT_LOOSE_METADATA, "it");
+    for (size_t i = 0; i < count; i++) {
+        if (facts[i]->newest_position_delete != ABSENT ||
+            facts[i]->newest_equality_delete != ABSENT)
+            check_deletes(&in, facts[i]);
+        if (facts[i]->stray_file)
+            note(&in, FAULT_STRAY_FILE, facts[i]->stray_file);
+        if (facts[i]->is_loose)
+            note(&in, FAULT_LOOSE_METADATA, "it");
+        suspect_partitions(&in, facts[i]);
+    }
+    suspect_names(&in);
+    for (size_t i = 0; i < of->columns->field_count; i++) {
+        const schema_field *column = &of->columns->fields[i];
+        check_field(&in, column, false);
+        if (may_hold_nans(&in, column) || was_redefined(of->metadata, column))
+            TRY_ALLOC(id_set_add(scope, &out->unfiltered, column->id), err);
+    }
+    TRY_ALLOC(!in.out_of_memory, err);
+    return OK;
+}
+
+status faults_estimate(arena *scope, const reader_subject *of, reader_findings *out, error *err) {
+    SCRATCH(work);
+    const table_metadata *table = of->metadata;
+    pairs summary;
+    TRY(snapshot_summary(&work, of->snapshot, &summary, err));
+    manifest_facts any = manifest_facts_make(0);
+    bool is_orc = text_equal(pairs_get(&table->properties, "write.format.default"), "orc");
+    any.oldest_data = 0;
+    any.oldest_orc_data = is_orc ? 0 : ABSENT;
+    any.newest_position_delete = pairs_int(&summary, "total-position-deletes", 0) > 0 ? 1 : ABSENT;
+    any.newest_equality_delete = pairs_int(&summary, "total-equality-deletes", 0) > 0 ? 1 : ABSENT;
+    TRY_ALLOC(id_set_add_all(&work, &any.measured, of->columns), err);
+    const schema *current = table->current_schema;
+    for (size_t i = 0; i < current->identifier_count; i++)
+        TRY_ALLOC(id_set_add(&work, &any.equality_ids, current->identifier_ids[i]), err);
+    if (current->identifier_count == 0)
+        any.equality_ids = any.measured;
+
+    manifest_facts *each = NEW_ARRAY(&work, manifest_facts, table->spec_count);
+    const manifest_facts **facts = NEW_ARRAY(&work, const manifest_facts *, table->spec_count);
+    TRY_ALLOC(each && facts, err);
+    for (size_t i = 0; i < table->spec_count; i++) {
+        each[i] = any;
+        each[i].spec_id = table->specs[i].id;
+        facts[i] = &each[i];
+    }
+    return faults_find(scope, of, facts, table->spec_count, out, err);
+}
+
+/* Footers. */
+
+/* `mapping` is one level of the name mapping, or NULL in a file with field ids. */
+static const file_column *column_by_id(const file_column *parent, const json *mapping, int32_t id) {
+    for (size_t i = 0; i < parent->child_count; i++) {
+        const file_column *child = &parent->children[i];
+        if ((mapping ? name_mapping_id(name_mapping_find(mapping, child->name)) : child->id) == id)
+            return child;
+    }
+    return NULL;
+}
+
+static const file_column *column_by_name(const file_column *parent, const char *name) {
+    for (size_t i = 0; i < parent->child_count; i++)
+        if (text_equal(parent->children[i].name, name))
+            return &parent->children[i];
+    return NULL;
+}
+
+/* Whether the names of `assumed` lead to the columns that Iceberg's rules give for `wanted`. */
+static bool names_lead_home(const file_column *stored, const json *mapping, const data_type *wanted,
+                            const data_type *assumed) {
+    static const json unmapped = {.type = JSON_ARRAY};
+    bool is_struct = wanted->kind == TYPE_STRUCT;
+    for (size_t i = 0; i < wanted->field_count; i++) {
+        const schema_field *field = &wanted->fields[i];
+        const schema_field *twin = type_child_by_id(assumed, field->id);
+        const file_column *right = is_struct ? column_by_id(stored, mapping, field->id)
+                                   : i < stored->child_count ? &stored->children[i]
+                                                             : NULL;
+        if (is_struct && right != (twin ? column_by_name(stored, twin->name) : NULL))
+            return false;
+        if (!right || !twin)
+            continue;
+        const json *below =
+            name_mapping_children(name_mapping_find(mapping, is_struct ? right->name : field->name));
+        if (!names_lead_home(right, mapping && !below ? &unmapped : below, &field->type,
+                             &twin->type))
+            return false;
+    }
+    return true;
+}
+
+static bool holds_int96(const file_column *column) {
+    for (size_t i = 0; i < column->child_count; i++)
+        if (holds_int96(&column->children[i]))
+            return true;
+    return column->type == STORED_INT96;
+}
+
+status faults_of_file(arena *scope, const reader_subject *of, const reader_file *file,
+                      reader_findings *findings, error *err) {
+    SCRATCH(work);
+    inquiry in = {.scope = scope, .of = of, .found = findings};
+    const file_column *root = &file->layout->root;
+    json *mapping = NULL;
+    if (!file_column_has_ids(root))
+        TRY_IN(name_mapping_parse(&work, name_mapping_of(of->metadata), &mapping, err), err,
+               "its name mapping");
+    if ((mapping || file->layout->format == FILE_ORC) &&
+        !(file->assumed && names_lead_home(root, mapping, of->columns, &file->assumed->columns)))
+        note(&in, FAULT_COLUMN_NAMES, file->path);
+    for (size_t i = 0; file->spec && i < file->spec->field_count; i++) {
+        const partition_field *field = &file->spec->fields[i];
+        if (field->transform.kind == TRANSFORM_IDENTITY &&
+            type_child_by_id(of->columns, field->source_id) &&
+            !column_by_id(root, mapping, field->source_id))
+            note(&in, FAULT_PARTITION_COLUMN, file->path);
+    }
+    if (holds_int96(root))
+        note(&in, FAULT_INT96, file->path);
+    TRY_ALLOC(!in.out_of_memory, err);
+    return OK;
+}
+
+/* Settings. */
+
+/* A subquery, since a plain throwIf is not evaluated where there are no rows. */
+void write_settings_guard(buf *out, const table_metadata *table) {
+    buf_text(out, "(SELECT NOT throwIf(getSetting('iceberg_snapshot_id') != 0 OR "
+                  "getSetting('iceberg_timestamp_ms') != 0, 'icefence: iceberg_snapshot_id and "
+                  "iceberg_timestamp_ms do not apply here; name a snapshot as TABLE@ID')");
+    if (table->schema_count > 1)
+        buf_text(out, " + throwIf(getSettingOrDefault('iceberg_engine_ignore_schema_evolution', 0),"
+                      " 'icefence: set iceberg_engine_ignore_schema_evolution = 0')");
+    buf_char(out, ')');
+}
+
+/* Types. */
+
+static const struct {
+    const char *name;
+    const char *effect;
+} gaps[GAP_COUNT] = {
+    [GAP_NULL_COLLECTION] = {"null-collection", "a NULL list or map reads as an empty one"},
+    [GAP_NULL_STRUCT] = {"null-tuple", "a NULL struct reads as one whose fields are all NULL"},
+    [GAP_TIME] = {"time", "a time reads as an Int64, whose unit depends on ClickHouse's version"},
+};
+
+const char *gap_name(type_gap gap) {
+    return gaps[gap].name;
+}
+
+const char *gap_effect(type_gap gap) {
+    return gaps[gap].effect;
+}
+
+const schema_field *gap_find(type_gap gap, const data_type *parent) {
+    for (size_t i = 0; i < parent->field_count; i++) {
+        const schema_field *field = &parent->fields[i], *below = gap_find(gap, &field->type);
+        type_kind kind = field->type.kind;
+        if (gap == GAP_TIME ? kind == TYPE_TIME
+                            : !field->required && type_is_nested(&field->type) &&
+                                  (kind == TYPE_STRUCT) == (gap == GAP_NULL_STRUCT))
+            return field;
+        if (below)
+            return below;
+    }
+    return NULL;
+}
