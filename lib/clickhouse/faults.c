@@ -43,7 +43,7 @@ static const struct {
                           REWRITE},
     [FAULT_LOOSE_METADATA] = {"loose-metadata",
                               "has a manifest or a snapshot in a form that ClickHouse cannot read",
-                              "rewrite the manifests with another engine"},
+                              "rewrite the manifests with another engine, and expire old snapshots"},
     [FAULT_COLUMN_NAMES] = {"column-names",
                             "has a column that ClickHouse would look for under the wrong name",
                             REWRITE},
@@ -283,6 +283,9 @@ status faults_find(arena *scope, const reader_subject *of, const manifest_facts 
     inquiry in = {scope, of, facts, count, out, false};
     if (!of->snapshot->manifest_list)
         note(&in, FAULT_LOOSE_METADATA, "it");
+    for (size_t i = 0; i < of->metadata->snapshot_count; i++)
+        if (of->metadata->snapshots[i].schema_id == ABSENT)
+            note(&in, FAULT_LOOSE_METADATA, "it");
     for (size_t i = 0; i < count; i++) {
         if (facts[i]->newest_position_delete != ABSENT ||
             facts[i]->newest_equality_delete != ABSENT)

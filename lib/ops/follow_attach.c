@@ -10,6 +10,7 @@
 #include "ops/follow_job.h"
 #include "read/attach.h"
 #include "read/mark.h"
+#include "read/scan.h"
 #include "read/verify.h"
 
 #include <inttypes.h>
@@ -127,25 +128,14 @@ static status check_replaceable(arena *scope, const occupant *present, const sql
     return OK;
 }
 
-/* `*is_view` comes in as whether a view is demanded, and leaves as whether this is one. */
-static status define(const resolved_table *table, buf *out, bool *is_view, error *err) {
-    pinned_table pinned;
-    TRY(pinned_table_of(table, &pinned, err));
-    *is_view |= !pinned.snapshot || pinned.access.cluster || !pinned_engine_suffices(&pinned);
-    buf_text(out, *is_view ? "AS (" : "ENGINE = ");
-    TRY(*is_view ? pinned_select(out, &pinned, err) : pinned_engine(out, &pinned, err));
-    buf_text(out, *is_view ? ")" : "");
-    return buf_check(out, "the definition", err);
-}
-
 /* A file that is too large for every lookup to read is read once per swap. Otherwise its head is
  * unknown, which rules out an engine table, and on an older server a view too. */
-static status define_in_full(const resolved_table *table, buf *out, bool *is_view, error *err) {
+static status define_in_full(client *from, const resolved_table *table, buf *out, bool *is_view, error *err) {
     resolved_table checked = *table;
     checked.store.due = deadline_in(READING_TIMEOUT_MS);
     TRY(verify_large_file(&checked, err));
     buf_truncate(out, 0);
-    return define(&checked, out, is_view, err);
+    return attach_definition(from, &checked, out, is_view, err);
 }
 
 /* Some versions take iceberg_delete_data_on_drop from the query. Older ones refuse its name. */
@@ -195,7 +185,7 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
     bool wants_view = text_equal(pairs_get(job->settings, "as"), "view");
     bool is_view = wants_view;
     const char *comment = NULL;
-    TRY_IN(define(table, &definition, &is_view, err), err, "%s", table->name);
+    TRY_IN(attach_definition(job->client, table, &definition, &is_view, err), err, "%s", table->name);
     TRY(write_label(&scope, job, table, definition.data, &comment, err));
     if (present && present->on_every_node && text_equal(present->comment, comment))
         return OK;
@@ -211,7 +201,7 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
     if (replaces_table || !wants_view)
         TRY(job_drop_keeps_files(job, &may_drop, err));
     is_view = wants_view || !may_drop;
-    TRY_IN(define_in_full(table, &definition, &is_view, err), err, "%s", table->name);
+    TRY_IN(define_in_full(job->client, table, &definition, &is_view, err), err, "%s", table->name);
     TRY_IN(job_check_select(job, definition.data, err), err, "%s", table->name);
     /* If this repairs a stale swap, the views may have been refreshed from that. */
     if (moved && job->type == JOB_REFRESH)
