@@ -13,9 +13,9 @@ static const struct {
     const char *cause; /* follows the subject */
     const char *remedy;
 } faults[FAULT_COUNT] = {
-    [FAULT_ORC_POSITIONS] = {"orc-positions",
-                             "has position deletes on or in ORC files, which ClickHouse cannot apply",
-                             REWRITE},
+    [FAULT_ORC_POSITIONS] =
+        {"orc-positions", "has position deletes on or in ORC files, which ClickHouse cannot apply",
+         REWRITE},
     [FAULT_EQUALITY_NULLS] = {"equality-nulls",
                               "is a key of equality deletes and may hold NULLs, whose rows "
                               "ClickHouse would drop",
@@ -41,17 +41,17 @@ static const struct {
     [FAULT_STRAY_FILE] = {"stray-file",
                           "is outside the table's folder, where ClickHouse would not find it",
                           REWRITE},
-    [FAULT_LOOSE_METADATA] = {"loose-metadata",
-                              "has a manifest or a snapshot in a form that ClickHouse cannot read",
-                              "rewrite the manifests with another engine, and expire old snapshots"},
+    [FAULT_LOOSE_METADATA] =
+        {"loose-metadata", "has a manifest or a snapshot in a form that ClickHouse cannot read",
+         "rewrite the manifests with another engine, and expire old snapshots"},
     [FAULT_COLUMN_NAMES] = {"column-names",
                             "has a column that ClickHouse would look for under the wrong name",
                             REWRITE},
     [FAULT_PARTITION_COLUMN] = {"partition-column",
                                 "leaves out a partition column, which ClickHouse would misread",
                                 REWRITE},
-    [FAULT_INT96] = {"int96",
-                     "has INT96 timestamps, which ClickHouse reads only from 1678 to 2262", REWRITE},
+    [FAULT_INT96] = {"int96", "has INT96 timestamps, which ClickHouse reads only from 1678 to 2262",
+                     REWRITE},
 };
 
 const char *fault_name(reader_fault fault) {
@@ -370,8 +370,8 @@ static bool names_lead_home(const file_column *stored, const json *mapping, cons
             return false;
         if (!right || !twin)
             continue;
-        const json *below =
-            name_mapping_children(name_mapping_find(mapping, is_struct ? right->name : field->name));
+        const json *below = name_mapping_children(
+            name_mapping_find(mapping, is_struct ? right->name : field->name));
         if (!names_lead_home(right, mapping && !below ? &unmapped : below, &field->type,
                              &twin->type))
             return false;
@@ -415,13 +415,21 @@ status faults_of_file(arena *scope, const reader_subject *of, const reader_file 
 
 /* A subquery, since a plain throwIf is not evaluated where there are no rows. */
 void write_settings_guard(buf *out, const table_metadata *table) {
-    buf_text(out, "(SELECT NOT throwIf(getSetting('iceberg_snapshot_id') != 0 OR "
-                  "getSetting('iceberg_timestamp_ms') != 0, 'icefence: iceberg_snapshot_id and "
+    buf_text(out, "(SELECT NOT throwIf(getSettingOrDefault('iceberg_snapshot_id', 0) != 0 OR "
+                  "getSettingOrDefault('iceberg_timestamp_ms', 0) != 0, "
+                  "'icefence: iceberg_snapshot_id and "
                   "iceberg_timestamp_ms do not apply here; name a snapshot as TABLE@ID')");
     if (table->schema_count > 1)
         buf_text(out, " + throwIf(getSettingOrDefault('iceberg_engine_ignore_schema_evolution', 0),"
                       " 'icefence: set iceberg_engine_ignore_schema_evolution = 0')");
     buf_char(out, ')');
+}
+
+void write_reader_settings(buf *out, bool is_local, bool on_cluster) {
+    buf_text(out, is_local ? "engine_file_skip_empty_files = 0, engine_file_empty_if_not_exists = 0"
+                           : "s3_skip_empty_files = 0, s3_ignore_file_doesnt_exist = 0");
+    buf_text(out, ", date_time_overflow_behavior = 'throw'");
+    buf_text(out, on_cluster ? ", skip_unavailable_shards = 0" : "");
 }
 
 /* Types. */

@@ -78,6 +78,10 @@ bool nans_may_be_skipped(const schema_field *column, const data_file *file);
 /* Appends a condition that fails the query under a setting that would change its rows. */
 void write_settings_guard(buf *out, const table_metadata *table);
 
+/* Appends the settings that keep a profile from turning a missing file into no rows, or a value
+ * into another. */
+void write_reader_settings(buf *out, bool is_local, bool on_cluster);
+
 /* What ClickHouse has no way to show. It reads such a value as something else. */
 typedef enum {
     GAP_NULL_COLLECTION,

@@ -131,10 +131,11 @@ void file_reader_write(buf *out, const file_reader *reader) {
     sql_string_from(out, &structure);
     if (has_odd_extension(reader))
         buf_text(out, keyed ? ", compression_method = 'none'" : ", 'none'");
+    const char *format = is_orc ? "orc" : "parquet";
     buf_format(out,
-               ") SETTINGS use_hive_partitioning = 0, input_format_%s_allow_missing_columns = 0, ",
-               is_orc ? "orc" : "parquet");
-    buf_text(out, reader->files[0]->store == STORE_FILE
-                      ? "engine_file_skip_empty_files = 0, engine_file_empty_if_not_exists = 0"
-                      : "s3_skip_empty_files = 0, s3_ignore_file_doesnt_exist = 0");
+               ") SETTINGS use_hive_partitioning = 0, input_format_%s_allow_missing_columns = 0, "
+               "input_format_%s_case_insensitive_column_matching = 0, ",
+               format, format);
+    buf_text(out, is_orc ? "input_format_orc_reader_time_zone_name = 'GMT', " : "");
+    write_reader_settings(out, reader->files[0]->store == STORE_FILE, reader->access->cluster);
 }

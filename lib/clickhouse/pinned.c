@@ -77,7 +77,8 @@ static void write_read(buf *out, const pinned_table *table, const schema *presen
         /* identity() keeps a query's filter from reaching the reader. */
         bool shielded = id_set_has(&table->findings->unfiltered, column->id);
         bool retyped = clickhouse_reader_type_differs(column);
-        buf_format(out, "%s%s%s", i ? ", " : "", retyped ? "CAST(" : "", shielded ? "identity(" : "");
+        buf_format(out, "%s%s%s", i ? ", " : "", retyped ? "CAST(" : "",
+                   shielded ? "identity(" : "");
         sql_name(out, column->name);
         buf_text(out, shielded ? ")" : "");
         if (retyped) {
@@ -148,6 +149,8 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
     buf_text(out, converts && table->extra_columns ? ", COLUMNS('^_iceberg_') FROM (" : " FROM (");
     write_read(out, table, presented, converts);
     write_ending(out, table->condition, pinned);
+    buf_text(out, ", ");
+    write_reader_settings(out, table->folder.store == STORE_FILE, table->access.cluster);
     /* PREWHERE would take identity() with it into the reader, which fails beside deletes. */
     if (table->findings->unfiltered.count > 0)
         buf_text(out, ", optimize_move_to_prewhere = 0");

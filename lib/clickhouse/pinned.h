@@ -18,9 +18,9 @@ typedef struct {
     const table_metadata *metadata;
     location folder;
     location metadata_file;
-    const snapshot *snapshot; /* NULL for no rows */
-    const schema *schema;     /* of the result */
-    bool head_differs;        /* the file's own head is, or may be, another snapshot */
+    const snapshot *snapshot;        /* NULL for no rows */
+    const schema *schema;            /* of the result */
+    bool head_differs;               /* the file's own head is, or may be, another snapshot */
     const reader_findings *findings; /* of the snapshot; all but pinned_check need them */
     /* For pinned_select only. Both are NULL or SQL, and may use the reader's virtual columns. */
     const char *extra_columns; /* ", expression AS _iceberg_name" for each */

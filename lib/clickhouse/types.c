@@ -179,10 +179,11 @@ void clickhouse_convert(buf *out, const char *expression, const schema_field *fr
     else if (!same_kind && from->type.kind == TYPE_DATE) /* midnight, whatever the server's zone */
         buf_format(out, "toDateTime64(%s, 6, 'UTC')", expression);
     else if (!same_kind && from->type.kind == TYPE_FIXED) /* INT96: nanoseconds, then Julian day */
-        buf_format(out,
-                   "fromUnixTimestamp64Micro((toInt64(reinterpretAsInt32(substring(%s, 9, 4))) - "
-                   "2440588) * 86400000000 + intDiv(reinterpretAsInt64(substring(%s, 1, 8)), 1000))",
-                   expression, expression);
+        buf_format(
+            out,
+            "fromUnixTimestamp64Micro((toInt64(reinterpretAsInt32(substring(%s, 9, 4))) - "
+            "2440588) * 86400000000 + intDiv(reinterpretAsInt64(substring(%s, 1, 8)), 1000))",
+            expression, expression);
     else if (!same_kind && to->type.kind == TYPE_UUID)
         buf_format(out, "UUIDNumToString(toFixedString(%s, 16))", expression);
     else

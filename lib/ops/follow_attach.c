@@ -130,7 +130,8 @@ static status check_replaceable(arena *scope, const occupant *present, const sql
 
 /* A file that is too large for every lookup to read is read once per swap. Otherwise its head is
  * unknown, which rules out an engine table, and on an older server a view too. */
-static status define_in_full(client *from, const resolved_table *table, buf *out, bool *is_view, error *err) {
+static status define_in_full(client *from, const resolved_table *table, buf *out, bool *is_view,
+                             error *err) {
     resolved_table checked = *table;
     checked.store.due = deadline_in(READING_TIMEOUT_MS);
     TRY(verify_large_file(&checked, err));
@@ -185,7 +186,8 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
     bool wants_view = text_equal(pairs_get(job->settings, "as"), "view");
     bool is_view = wants_view;
     const char *comment = NULL;
-    TRY_IN(attach_definition(job->client, table, &definition, &is_view, err), err, "%s", table->name);
+    TRY_IN(attach_definition(job->client, table, &definition, &is_view, err), err, "%s",
+           table->name);
     TRY(write_label(&scope, job, table, definition.data, &comment, err));
     if (present && present->on_every_node && text_equal(present->comment, comment))
         return OK;

@@ -55,7 +55,8 @@ static bool within_bounds(const changes_request *request, tally sum) {
            (!request->most_bytes || sum.bytes <= request->most_bytes);
 }
 
-static file_plan plan_of(const stepper *job, const table_file *files, size_t count, table_files deletes) {
+static file_plan plan_of(const stepper *job, const table_file *files, size_t count,
+                         table_files deletes) {
     job->step->file_count = (int64_t)count;
     job->step->row_count = deletes.count > 0 ? ABSENT : tally_with((tally){0}, files, count).rows;
     return (file_plan){files, count, deletes, .labelled = true, .row_ids = job->request->row_ids};
@@ -70,10 +71,11 @@ static status write_list(stepper *job, const file_plan *plan) {
 static status write_pinned(stepper *job, const snapshot *at, const file_plan *plan,
                            pinned_share share) {
     error first = *job->err;
+    TRY(clickhouse_check_types(&job->table->schema->columns, job->err));
     buf_truncate(&job->rows, 0);
     status result =
         changes_pinned_select(&job->rows, job->client, job->table, at, plan, share, job->err);
-    if (result == ERR_UNSUPPORTED && !text_equal(first.message, job->err->message))
+    if (result == ERR_UNSUPPORTED)
         error_advise(job->err, "a file list will not do either: %.400s", first.message);
     return result;
 }
@@ -265,7 +267,8 @@ static status write_reader_types(const stepper *job, buf *out, buf *ending) {
             continue;
         buf type = buf_make(job->scope, out->limit);
         clickhouse_reader_type(&type, column);
-        sql_append(out, "$sCAST($n, ", out->size ? ", " : "SELECT * REPLACE (", column->name);
+        /* A plain CAST would keep the zone. */
+        sql_append(out, "$s_CAST($n, ", out->size ? ", " : "SELECT * REPLACE (", column->name);
         sql_string_from(out, &type);
         sql_append(out, ") AS $n", column->name);
     }

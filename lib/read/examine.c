@@ -145,9 +145,9 @@ static status judge(arena *kept, client *from, const resolved_table *table, read
 status examine_snapshot(arena *scope, client *from, const resolved_table *table,
                         const reader_findings **out, error *err) {
     SCRATCH(kept);
-    slice key = slice_of(text_format(scope, "findings %" PRId64 " %d %s %s", table->snapshot->id,
-                                     table->schema->id, table->metadata->uuid,
-                                     table->metadata_file.uri));
+    slice key =
+        slice_of(text_format(scope, "findings %" PRId64 " %d %s %s", table->snapshot->id,
+                             table->schema->id, table->metadata->uuid, table->metadata_file.uri));
     TRY_ALLOC(key.data, err);
     if ((*out = cache_get(from->manifests, key, scope)))
         return OK;

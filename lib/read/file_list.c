@@ -2,9 +2,9 @@
  * correctly.
  *
  * A list matches columns by name and knows nothing of field ids, partitions or defaults. So
- * nothing is assumed of a file's columns: its footer says which name holds which field. Files that agree share a call, and the calls are joined by UNION
- * ALL. A column that a file lacks is, by Iceberg's rules, its identity partition value, else the
- * initial default, else null. */
+ * nothing is assumed of a file's columns: its footer says which name holds which field. Files that
+ * agree share a call, and the calls are joined by UNION ALL. A column that a file lacks is, by
+ * Iceberg's rules, its identity partition value, else the initial default, else null. */
 #include "read/file_list.h"
 
 #include "base/map.h"
@@ -115,8 +115,8 @@ static status bind_layout(const planner *in, const file_layout *layout, bound_la
     bound_layout *bound = NEW(in->scope, bound_layout);
     TRY_ALLOC(*out = bound, in->err);
     bound->format = layout->sample.format;
-    TRY(file_columns_bind(in->scope, in->table->metadata, in->list->columns,
-                          &layout->sample, &bound->stored, in->err));
+    TRY(file_columns_bind(in->scope, in->table->metadata, in->list->columns, &layout->sample,
+                          &bound->stored, in->err));
     bound->hides_path = type_child_by_name(&bound->stored, "_path") ||
                         type_child_by_name(&bound->stored, "_row_number");
     if (bound->hides_path && in->uses_virtual_columns)
@@ -235,7 +235,8 @@ static const char *expression_of(const planner *in, size_t column) {
     return column < in->table_width ? NULL : in->list->tags[column - in->table_width].expression;
 }
 
-static bool must_hide_filter(const planner *in, const reader_call *call, const schema_field *field) {
+static bool must_hide_filter(const planner *in, const reader_call *call,
+                             const schema_field *field) {
     for (size_t i = 0; i < call->members.count; i++)
         if (nans_may_be_skipped(field, in->list->files[call->members.items[i]].file))
             return true;

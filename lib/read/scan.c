@@ -5,6 +5,7 @@
 
 #include "base/trace.h"
 #include "clickhouse/expression.h"
+#include "clickhouse/types.h"
 #include "read/attach.h"
 #include "read/examine.h"
 #include "read/file_plan.h"
@@ -77,10 +78,10 @@ static status try_files(scan *job, plan_choice choice) {
 /* `job->err` says why the pinned reader will not do. If a list will not either, that stands. */
 static status repair(scan *job) {
     error refusal = *job->err;
+    TRY(clickhouse_check_types(&job->table->schema->columns, job->err)); /* no reader helps there */
     status result = write_files(job, true);
     if (list_declined(result)) {
-        if (!text_equal(refusal.message, job->err->message))
-            error_advise(&refusal, "a file list will not do either: %.400s", job->err->message);
+        error_advise(&refusal, "a file list will not do either: %.400s", job->err->message);
         *job->err = refusal;
         return refusal.code;
     }
@@ -100,8 +101,8 @@ static status write_rows(scan *job, plan_choice choice) {
         job->plan->reason = "the table has no snapshot";
         return pinned_select(&job->sql, &pinned, job->err);
     }
-    bool may_list = choice == PLAN_FILES ||
-                    (choice == PLAN_AUTO && table->verified != VERIFIED_CATALOG);
+    bool may_list =
+        choice == PLAN_FILES || (choice == PLAN_AUTO && table->verified != VERIFIED_CATALOG);
     status result = pinned_check(&pinned, job->err);
     if (result != OK)
         return may_list ? repair(job) : result;
@@ -149,8 +150,9 @@ static status write_scan(scan *job, slice filter_text, plan_choice choice) {
 static scan scan_make(arena *scope, client *from, const resolved_table *table, scan_plan *out,
                       error *err) {
     *out = (scan_plan){.files = ABSENT, .manifests_read = ABSENT, .manifests_total = ABSENT};
-    return (scan){scope, from, table, manifest_source_of(from, table), NULL,
-                  select_buffer(scope, table), out, err};
+    return (scan){
+        scope, from, table, manifest_source_of(from, table), NULL, select_buffer(scope, table),
+        out,   err};
 }
 
 status scan_select(arena *scope, client *from, const resolved_table *table,

@@ -21,7 +21,7 @@ typedef VECTOR(table_file) table_files;
 manifest_source manifest_source_of(const client *from, const resolved_table *table);
 
 typedef struct {
-    table_files files;  /* in the order of the manifests, so the same on every call */
+    table_files files;   /* in the order of the manifests, so the same on every call */
     table_files deletes; /* empty if none of them can remove a row of `files` */
     size_t manifests_read;
     size_t manifests_total;
@@ -30,7 +30,8 @@ typedef struct {
 /* The files of `of` that may hold rows matching `where`, which may be NULL. With a filter, and for
  * delete files, statistics are read whatever `detail` says. */
 status live_files_load(arena *scope, const manifest_source *source, const table_metadata *table,
-                       const snapshot *of, const filter *where, manifest_detail detail, live_files *out, error *err);
+                       const snapshot *of, const filter *where, manifest_detail detail,
+                       live_files *out, error *err);
 
 /* The least detail with which a file list of these columns lets filters skip files. */
 manifest_detail detail_for_list(const data_type *columns);

@@ -37,9 +37,6 @@ typedef struct {
 status catalog_get_config(arena *scope, catalog *from, deadline due, const catalog_config **served,
                           error *err);
 
-#define catalog_offer catalog_config
-#define catalog_get_offer catalog_get_config
-
 typedef enum {
     ROUTE_NAMESPACES, /* .../namespaces */
     ROUTE_NAMESPACE,  /* .../namespaces/{namespace} */

@@ -211,7 +211,8 @@ def test_an_initial_default_fills_older_files(catalog, host, engine, name):
     catalog.commit(name, updates).ok()
     (row,) = read(engine, explain(host, name))
     assert list(row.values()) == [1, "us", 10, "it's", -0.5, "2024-02-29", 7]
-    assert "initial default" in host.refusal("attach", name, "--plan", "pinned")
+    repaired = explain(host, name, "--plan", "pinned")
+    assert ("[initial-default]" in repaired["reason"], read(engine, repaired)) == (True, [row])
     folder = local_path(catalog.load(name)["metadata"]["location"])
     assert engine.rows(f"SELECT c4, c5, c6 FROM icebergLocal('{folder}/')") == [(None, None, None)]
 
