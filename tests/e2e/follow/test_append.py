@@ -550,5 +550,6 @@ def test_a_target_with_the_types_of_version_0_1_goes_on(scene):
     copied = scene.sql.dicts(f"SELECT toString(at, 'UTC') AS t, s FROM {scene.name} ORDER BY id")
     scene.sql.query(f"CREATE VIEW {scene.db}.read AS {scene.host.run('attach', scene.name).stdout}")
     structs = [row["s"] for row in scene.rows(f"{scene.db}.read")]
+    assert structs == [{"y": 7}, {"y": None}]
     assert copied == [{"t": "2025-03-31 22:00:00.000000", "s": s} for s in structs]
     assert scene.once() == ""
