@@ -3,7 +3,7 @@
 #define ICEFENCE_CLI_BATCHES_H
 
 #include "command.h"
-#include "write/ingest.h"
+#include "ingest/ingest.h"
 
 // clang-format off
 #define COMMIT_OPTIONS                                                                             \

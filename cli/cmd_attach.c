@@ -1,6 +1,6 @@
 #include "command.h"
-#include "read/head.h"
-#include "read/scan.h"
+#include "plan/scan.h"
+#include "table/head.h"
 
 static json *number_or_null(arena *scope, int64_t number) {
     return number == ABSENT ? json_new(scope, JSON_NULL) : json_new_int(scope, number);

@@ -1,5 +1,5 @@
 #include "command.h"
-#include "read/changes.h"
+#include "plan/changes.h"
 
 static status read_request(invocation *call, changes_request *request, error *err) {
     const pairs *options = &call->options;

@@ -1,7 +1,7 @@
 #include "clickhouse/ddl.h"
 #include "clickhouse/types.h"
 #include "command.h"
-#include "read/resolve.h"
+#include "table/resolve.h"
 
 static status name_option(invocation *call, const char *option, sql_table *name, error *err) {
     const char *text = pairs_get(&call->options, option);

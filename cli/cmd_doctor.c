@@ -1,7 +1,7 @@
 #include "api/open.h"
 #include "base/url.h"
+#include "cli/doctor/clickhouse.h"
 #include "command.h"
-#include "ops/doctor_clickhouse.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* `icefence expire`: reads the options, runs one expiry or repeats it with --every, and prints
- * each report. The work is in write/expire.h. */
+ * each report. The work is in upkeep/expire.h. */
 #include "base/os.h"
 #include "command.h"
 #include "duration.h"
-#include "write/expire.h"
+#include "upkeep/expire.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 #include "command.h"
-#include "read/mark_file.h"
+#include "table/mark_file.h"
 
 static json *mark_to_json(arena *scope, const mark_file *file, const mark *seen, bool reset) {
     json *out = json_new(scope, JSON_OBJECT), *retired = json_new(scope, JSON_ARRAY);

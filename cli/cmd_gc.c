@@ -1,9 +1,9 @@
-/* `icefence gc`: runs one pass of orphan collection (write/gc.h). It prints each orphan with its
+/* `icefence gc`: runs one pass of orphan collection (upkeep/gc.h). It prints each orphan with its
  * state, each file that is kept until the user acts, and the totals. */
 #include "command.h"
 #include "duration.h"
-#include "format/metadata.h"
-#include "write/gc.h"
+#include "iceberg/metadata.h"
+#include "upkeep/gc.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 #include "command.h"
-#include "read/head.h"
+#include "table/head.h"
 
 static json *optional(arena *scope, bool present, json *value) {
     return present ? value : json_new(scope, JSON_NULL);

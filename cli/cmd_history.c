@@ -1,5 +1,5 @@
 #include "command.h"
-#include "read/history.h"
+#include "table/history.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "lines.h"
 
 #include "base/os.h"
-#include "read/resolve.h"
+#include "table/resolve.h"
 
 #include <inttypes.h>
 #include <stdio.h>

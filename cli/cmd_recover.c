@@ -1,5 +1,5 @@
 #include "command.h"
-#include "write/recover.h"
+#include "commit/recover.h"
 
 #include <inttypes.h>
 

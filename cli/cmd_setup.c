@@ -1,8 +1,8 @@
 #include "api/open.h"
 #include "base/file.h"
+#include "cli/setup/import.h"
+#include "cli/setup/setup.h"
 #include "command.h"
-#include "ops/setup.h"
-#include "ops/setup_import.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -3,9 +3,9 @@
 #ifndef ICEFENCE_CLI_COMMAND_H
 #define ICEFENCE_CLI_COMMAND_H
 
-#include "base/json.h"
 #include "base/options.h"
-#include "read/client.h"
+#include "table/client.h"
+#include "json/json.h"
 
 typedef struct {
     arena *scope;

@@ -4,8 +4,8 @@
 #define ICEFENCE_CLI_SERVICE_H
 
 #include "command.h"
+#include "follow/follow.h"
 #include "httpd/httpd.h"
-#include "ops/follow.h"
 
 typedef struct {
     follow_jobs jobs;

@@ -15,7 +15,7 @@ target_link_libraries(icefence_objects PUBLIC icefence_deps)
 icefence_registry(config_keys "*/*_keys.c")
 
 # Each folder names the libraries that it needs.
-file(GLOB requirements CONFIGURE_DEPENDS */*.cmake)
+file(GLOB requirements CONFIGURE_DEPENDS */*.cmake */*/*.cmake)
 foreach(requirement ${requirements})
   include(${requirement})
 endforeach()

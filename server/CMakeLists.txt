@@ -5,7 +5,7 @@ if(ICEFENCE_POSTGRES)
   pkg_check_modules(libpq IMPORTED_TARGET GLOBAL libpq)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c store/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c edit/*.c store/*.c)
 add_library(icefence_server STATIC ${sources})
 target_include_directories(icefence_server PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(icefence_server PUBLIC icefence_internal PRIVATE PkgConfig::sqlite)

@@ -2,8 +2,8 @@
 #ifndef ICEFENCE_SERVER_HANDLERS_H
 #define ICEFENCE_SERVER_HANDLERS_H
 
-#include "format/edit/document.h"
 #include "server/call.h"
+#include "server/edit/document.h"
 
 /* namespaces.c */
 handler handle_list_namespaces, handle_create_namespace, handle_load_namespace;

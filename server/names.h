@@ -10,8 +10,8 @@
 #ifndef ICEFENCE_SERVER_NAMES_H
 #define ICEFENCE_SERVER_NAMES_H
 
-#include "base/json.h"
 #include "server/store/store.h"
+#include "json/json.h"
 
 #define LEVEL_SEPARATOR "\x1f"
 

@@ -1,6 +1,6 @@
 /* The routes for namespaces. A namespace is one row of the store, whose value is its properties
  * as JSON. */
-#include "format/edit/edit.h"
+#include "server/edit/edit.h"
 #include "server/handlers.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Deletes the files of a table that was dropped with purgeRequested=true.
  *
  * It collects what the table's last metadata reaches in the table's own folders. Then it collects
- * what must stay: all that the table's neighbours reach (write/neighbours.h), whether they are in
+ * what must stay: all that the table's neighbours reach (upkeep/neighbours.h), whether they are in
  * this catalog or only have a metadata file in those folders. It deletes the difference. If a
  * neighbour cannot be read, it deletes nothing. */
 #include "server/purge.h"
@@ -11,7 +11,7 @@
 #include "base/parallel.h"
 #include "base/trace.h"
 #include "server/swap.h"
-#include "write/neighbours.h"
+#include "upkeep/neighbours.h"
 
 #include <strings.h>
 

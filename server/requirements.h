@@ -4,7 +4,7 @@
 #ifndef ICEFENCE_SERVER_REQUIREMENTS_H
 #define ICEFENCE_SERVER_REQUIREMENTS_H
 
-#include "format/edit/edit.h"
+#include "server/edit/edit.h"
 
 enum {
     MOST_REQUIREMENTS = 10000

@@ -2,7 +2,7 @@
 #ifndef ICEFENCE_SERVER_SWAP_H
 #define ICEFENCE_SERVER_SWAP_H
 
-#include "format/edit/edit.h"
+#include "server/edit/edit.h"
 #include "server/versions.h"
 
 typedef struct {

@@ -6,8 +6,8 @@
 #ifndef ICEFENCE_SERVER_VERSIONS_H
 #define ICEFENCE_SERVER_VERSIONS_H
 
-#include "format/edit/document.h"
 #include "server/call.h"
+#include "server/edit/document.h"
 
 enum {
     TAG_BYTES = 25

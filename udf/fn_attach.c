@@ -1,6 +1,6 @@
 #include "function.h"
-#include "read/head.h"
-#include "read/scan.h"
+#include "plan/scan.h"
+#include "table/head.h"
 
 static status attach(const sql_call *call, const int64_t *expected_head, buf *result, error *err) {
     resolved_table table;

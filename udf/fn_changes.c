@@ -1,5 +1,5 @@
 #include "function.h"
-#include "read/changes.h"
+#include "plan/changes.h"
 
 static status write_step(const sql_call *call, changes_request *request, buf *result, error *err) {
     resolved_table table;

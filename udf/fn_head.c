@@ -1,5 +1,5 @@
 #include "function.h"
-#include "read/head.h"
+#include "table/head.h"
 
 static void write_head(buf *out, const table_head *head) {
     row_string(out, head->metadata_location);

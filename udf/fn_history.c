@@ -1,5 +1,5 @@
 #include "function.h"
-#include "read/history.h"
+#include "table/history.h"
 
 static void write_optional(buf *out, int64_t number) {
     row_nullable_int64(out, number != ABSENT, number);

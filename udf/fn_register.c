@@ -2,7 +2,7 @@
  * and fails a query whose worker writes to standard error. So iceberg_register, whose type is fixed
  * by the XML files in use, cannot warn; iceberg_commit does the same work and has room for that. */
 #include "function.h"
-#include "write/ingest.h"
+#include "ingest/ingest.h"
 
 enum {
     /* For a whole block. Requests under way may add to it; icefence_write_function.xml has room. */

@@ -1,5 +1,5 @@
 #include "function.h"
-#include "read/scan.h"
+#include "plan/scan.h"
 
 static status scan(const sql_call *call, buf *result, error *err) {
     resolved_table table;

@@ -3,8 +3,8 @@
 #ifndef ICEFENCE_UDF_FUNCTION_H
 #define ICEFENCE_UDF_FUNCTION_H
 
-#include "read/resolve.h"
 #include "rowbinary.h"
+#include "table/resolve.h"
 
 enum {
     MOST_PARAMETERS = 4

@@ -3,7 +3,7 @@
 #define ICEFENCE_API_HANDLE_H
 
 #include "icefence.h"
-#include "read/client.h"
+#include "table/client.h"
 
 struct icefence {
     arena scope; /* holds the handle itself */

@@ -2,7 +2,7 @@
 #ifndef ICEFENCE_API_OPEN_H
 #define ICEFENCE_API_OPEN_H
 
-#include "read/client.h"
+#include "table/client.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/icefence/icefence.ini"
 

@@ -1,6 +1,6 @@
 #include "api/handle.h"
-#include "read/head.h"
-#include "read/scan.h"
+#include "plan/scan.h"
+#include "table/head.h"
 
 static status look_up(arena *scope, const icefence *handle, const char *name, const void *result,
                       resolved_table *table, error *err) {

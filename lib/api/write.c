@@ -1,6 +1,6 @@
 #include "api/handle.h"
-#include "write/ingest.h"
-#include "write/recover.h"
+#include "commit/recover.h"
+#include "ingest/ingest.h"
 
 _Static_assert((int)ICEFENCE_COMMITTED == (int)BATCH_COMMITTED &&
                    (int)ICEFENCE_ALREADY_COMMITTED == (int)BATCH_REPLAYED &&

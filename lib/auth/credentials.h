@@ -6,7 +6,7 @@
 #ifndef ICEFENCE_AUTH_CREDENTIALS_H
 #define ICEFENCE_AUTH_CREDENTIALS_H
 
-#include "base/http.h"
+#include "net/http.h"
 
 /* Keys to sign with, or a bearer token. What is missing is NULL. */
 typedef struct {

@@ -5,10 +5,10 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "base/ini.h"
-#include "base/json.h"
 #include "base/os.h"
 #include "base/url.h"
+#include "config/ini.h"
+#include "json/json.h"
 
 #include <stdlib.h>
 

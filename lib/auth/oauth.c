@@ -2,8 +2,8 @@
  * sends the client credentials of the `credential` key, as Iceberg's own clients do. */
 #include "auth/oauth.h"
 
-#include "base/json.h"
 #include "base/url.h"
+#include "json/json.h"
 
 enum {
     DEFAULT_LIFETIME_S = 3600

@@ -1,4 +1,4 @@
-#include "base/config.h"
+#include "config/config.h"
 
 const config_key clickhouse_keys[] = {
     {"clickhouse.", "url", CONFIG_URL, NULL},

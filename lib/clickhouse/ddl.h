@@ -4,7 +4,7 @@
 #define ICEFENCE_CLICKHOUSE_DDL_H
 
 #include "clickhouse/statement.h"
-#include "format/schema.h"
+#include "iceberg/schema.h"
 
 /* A table NAME_rows, a refreshable view NAME_feed that appends the new rows of the Iceberg table
  * `reference` to it, and a view NAME to query. */

@@ -2,7 +2,7 @@
 #ifndef ICEFENCE_CLICKHOUSE_EXPRESSION_H
 #define ICEFENCE_CLICKHOUSE_EXPRESSION_H
 
-#include "format/filter.h"
+#include "iceberg/filter.h"
 
 /* A constant that equals `value`, whatever the server's time zone; CAST it where its type matters.
  * ERR_UNSUPPORTED for a time of day, and for a date outside ClickHouse's years, 1900 to 2299. */

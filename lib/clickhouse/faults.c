@@ -1,10 +1,10 @@
-/* Enforces R8 (Faithful), with read/examine.c, which brings it the evidence.
+/* Enforces R8 (Faithful), with plan/examine.c, which brings it the evidence.
  *
  * Each fault was seen on ClickHouse 26.11, by comparing its rows with Spark's. A worker is not told
  * which version it serves, so every fault is assumed of every version. */
 #include "clickhouse/faults.h"
 
-#include "format/name_mapping.h"
+#include "iceberg/name_mapping.h"
 
 #define REWRITE "rewrite the data files with another engine"
 

@@ -5,7 +5,7 @@
 #define ICEFENCE_CLICKHOUSE_FAULTS_H
 
 #include "clickhouse/manifest_facts.h"
-#include "format/footer.h"
+#include "datafile/footer.h"
 
 typedef enum {
     FAULT_ORC_POSITIONS,

@@ -4,7 +4,7 @@
 #define ICEFENCE_CLICKHOUSE_FILE_READER_H
 
 #include "clickhouse/pinned.h"
-#include "format/footer.h"
+#include "datafile/footer.h"
 
 enum {
     FILE_READER_MOST_FILES = 1000 /* ClickHouse's default glob_expansion_max_elements */

@@ -4,7 +4,7 @@
 #ifndef ICEFENCE_CLICKHOUSE_MANIFEST_FACTS_H
 #define ICEFENCE_CLICKHOUSE_MANIFEST_FACTS_H
 
-#include "format/manifest.h"
+#include "iceberg/manifest/manifest.h"
 #include "storage/location.h"
 
 /* Field ids, in ascending order. */

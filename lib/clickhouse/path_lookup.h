@@ -3,7 +3,7 @@
 #ifndef ICEFENCE_CLICKHOUSE_PATH_LOOKUP_H
 #define ICEFENCE_CLICKHOUSE_PATH_LOOKUP_H
 
-#include "format/schema.h"
+#include "iceberg/schema.h"
 
 typedef struct {
     const char *path;  /* a key, or a local path */

@@ -3,8 +3,8 @@
 #ifndef ICEFENCE_CLICKHOUSE_SERVER_H
 #define ICEFENCE_CLICKHOUSE_SERVER_H
 
-#include "base/config.h"
-#include "base/http.h"
+#include "config/config.h"
+#include "net/http.h"
 
 /* A [clickhouse.NAME] section. It borrows from the configuration. */
 typedef struct {

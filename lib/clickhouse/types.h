@@ -2,7 +2,7 @@
 #ifndef ICEFENCE_CLICKHOUSE_TYPES_H
 #define ICEFENCE_CLICKHOUSE_TYPES_H
 
-#include "format/schema.h"
+#include "iceberg/schema.h"
 
 /* Refuses, with ERR_UNSUPPORTED, columns that ClickHouse has no type for. Call it first. */
 status clickhouse_check_types(const data_type *columns, error *err);

@@ -3,9 +3,9 @@
 #ifndef ICEFENCE_REST_CATALOG_H
 #define ICEFENCE_REST_CATALOG_H
 
-#include "base/http.h"
-#include "base/json.h"
+#include "net/http.h"
 #include "rest/table_ref.h"
+#include "json/json.h"
 
 typedef struct catalog catalog;
 

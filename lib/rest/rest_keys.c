@@ -1,5 +1,5 @@
 /* The config keys of a [catalog.NAME] section that the catalog client reads. */
-#include "base/config.h"
+#include "config/config.h"
 
 const config_key rest_keys[] = {
     {"catalog.", "uri", CONFIG_URL, NULL},

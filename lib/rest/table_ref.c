@@ -2,7 +2,7 @@
  * table_ref.h gives the syntax. */
 #include "rest/table_ref.h"
 
-#include "format/metadata.h"
+#include "iceberg/metadata.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef ICEFENCE_REST_TABLE_REPLY_H
 #define ICEFENCE_REST_TABLE_REPLY_H
 
-#include "format/metadata.h"
+#include "iceberg/metadata.h"
 #include "rest/catalog.h"
 #include "storage/storage.h"
 

@@ -1,6 +1,6 @@
 /* Turns Iceberg's storage properties into the settings of each object store, by the property names
  * that its driver gives. */
-#include "base/config.h"
+#include "config/config.h"
 #include "storage/driver.h"
 
 #include <strings.h>

@@ -1,5 +1,5 @@
 /* The config keys of the storage drivers. The catalog server's --storage takes the same ones. */
-#include "base/config.h"
+#include "config/config.h"
 
 const config_key storage_keys[] = {
     {"catalog.", "s3.endpoint", CONFIG_URL, NULL},

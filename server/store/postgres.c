@@ -12,8 +12,8 @@ status postgres_store_open(arena *owner, const char *uri, catalog_store **out, e
 
 #else
 
-#include "base/json.h"
 #include "server/store/pool.h"
+#include "json/json.h"
 
 #include <inttypes.h>
 #include <libpq-fe.h>

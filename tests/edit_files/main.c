@@ -4,7 +4,7 @@
  * Usage: edit-files CONFIG TABLE OPERATION READ-SNAPSHOT-ID FILE...
  * A FILE is "remove,URI", "data,URI,ROWS,BYTES" or "deletes,URI,ROWS,BYTES". */
 #include "api/open.h"
-#include "write/snapshot_commit.h"
+#include "commit/snapshot_commit.h"
 
 #include <stdio.h>
 #include <stdlib.h>

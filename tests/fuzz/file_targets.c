@@ -1,8 +1,8 @@
 /* Manifests, their lists, and the footers of data files. */
 #include "targets.h"
 
-#include "format/prune.h"
-#include "write/inspect.h"
+#include "ingest/inspect.h"
+#include "plan/prune.h"
 
 static const filter *sample_filter(void) {
     static arena scope;

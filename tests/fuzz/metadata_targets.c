@@ -2,8 +2,8 @@
 #include "targets.h"
 
 #include "clickhouse/pinned.h"
-#include "read/verify.h"
 #include "server/requirements.h"
+#include "table/verify.h"
 
 static status render_select(arena *scope, const table_metadata *table, error *err) {
     pinned_table pinned = {.metadata = table,

@@ -1,7 +1,7 @@
 #include "offline.h"
 
-#include "base/http.h"
 #include "base/os.h"
+#include "net/http.h"
 
 #include <errno.h>
 

@@ -3,7 +3,7 @@
 #ifndef ICEFENCE_FUZZ_TARGETS_H
 #define ICEFENCE_FUZZ_TARGETS_H
 
-#include "format/metadata.h"
+#include "iceberg/metadata.h"
 
 /* `input` is padded like a buf's contents. */
 typedef status fuzz_target(arena *scope, slice input, error *err);

@@ -4,15 +4,15 @@
 
 #include "api/open.h"
 #include "base/url.h"
+#include "cli/setup/formats.h"
 #include "clickhouse/server.h"
-#include "ops/setup_formats.h"
-#include "read/changes.h"
-#include "read/mark_file.h"
+#include "commit/journal.h"
+#include "ingest/batch_id.h"
+#include "ingest/pattern.h"
+#include "plan/changes.h"
 #include "rest/table_reply.h"
 #include "server/principals.h"
-#include "write/batch_id.h"
-#include "write/journal.h"
-#include "write/pattern.h"
+#include "table/mark_file.h"
 
 #include <fnmatch.h>
 

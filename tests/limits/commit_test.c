@@ -1,8 +1,8 @@
 /* Limits on commits and on the listings that upkeep needs. */
 #include "base/os.h"
+#include "commit/journal.h"
+#include "ingest/pattern.h"
 #include "peers.h"
-#include "write/journal.h"
-#include "write/pattern.h"
 
 #include <errno.h>
 

@@ -1,9 +1,9 @@
 /* Default deadlines, against a peer that answers a millisecond before or after them. */
-#include "ops/doctor.h"
-#include "ops/follow_job.h"
+#include "cli/doctor/doctor.h"
+#include "commit/deletion_notice.h"
+#include "follow/job.h"
 #include "peers.h"
-#include "write/deletion_notice.h"
-#include "write/gc.h"
+#include "upkeep/gc.h"
 
 static client *looking;
 

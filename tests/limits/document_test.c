@@ -1,7 +1,7 @@
 /* Limits on JSON, XML and metadata files. */
 #include "base/gzip.h"
 #include "base/xml.h"
-#include "format/edit/document.h"
+#include "server/edit/document.h"
 #include "sides.h"
 
 static status json_values(size_t count) {

@@ -1,7 +1,7 @@
 /* The default deadlines of `expire`. */
 #include "base/os.h"
 #include "history.h"
-#include "write/expire.h"
+#include "upkeep/expire.h"
 
 static int conflicts_left;
 

@@ -1,6 +1,6 @@
 /* Limits on `follow`, and on the SQL that it and the planner write. */
 #include "clickhouse/path_lookup.h"
-#include "ops/follow_ledger.h"
+#include "follow/ledger.h"
 #include "peers.h"
 
 #define APPEND_JOB "type = append\ntable = shop.orders\ntarget = a.b\n"

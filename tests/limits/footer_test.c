@@ -1,5 +1,5 @@
 /* Limits on Parquet and ORC footers. tests/unit/footers has Parquet's columns and nesting. */
-#include "format/codec.h"
+#include "base/codec.h"
 #include "sides.h"
 
 #define ONE_COLUMN "'2':[{'4':'root','5':1},{'4':'c','1':1}],'3':0"

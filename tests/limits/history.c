@@ -1,6 +1,6 @@
 #include "history.h"
 
-#include "format/manifest.h"
+#include "iceberg/manifest/manifest.h"
 
 static json *reply, *head;
 

@@ -1,6 +1,6 @@
 /* Limits on Avro files, manifests and manifest lists. */
-#include "format/avro.h"
-#include "format/manifest.h"
+#include "iceberg/manifest/avro.h"
+#include "iceberg/manifest/manifest.h"
 #include "sides.h"
 
 #define LIST_SCHEMA                                                                                \

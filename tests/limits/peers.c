@@ -3,7 +3,7 @@
 #include "api/open.h"
 #include "base/map.h"
 #include "base/os.h"
-#include "format/manifest.h"
+#include "iceberg/manifest/manifest.h"
 
 static os_interface rigged;
 static peer_script playing;

@@ -3,7 +3,7 @@
 #ifndef ICEFENCE_TESTS_LIMITS_PEERS_H
 #define ICEFENCE_TESTS_LIMITS_PEERS_H
 
-#include "ops/follow.h"
+#include "follow/follow.h"
 #include "sides.h"
 
 #define PEER_URL "http://127.0.0.1:1"

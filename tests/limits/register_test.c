@@ -1,8 +1,8 @@
 /* Limits on a whole commit of files: its deadlines, its uploads and its index of paths. */
 #include "base/os.h"
 #include "history.h"
+#include "ingest/ingest.h"
 #include "udf/function.h"
-#include "write/ingest.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* Limits on what a client sends and keeps. */
 #include "auth/sigv4.h"
 #include "base/cache.h"
+#include "commit/journal.h"
+#include "commit/request.h"
 #include "peers.h"
-#include "write/journal.h"
-#include "write/request.h"
 
 static size_t url_size;
 

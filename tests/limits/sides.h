@@ -3,7 +3,7 @@
 #ifndef ICEFENCE_TESTS_LIMITS_SIDES_H
 #define ICEFENCE_TESTS_LIMITS_SIDES_H
 
-#include "footers/fixtures.h"
+#include "datafile/fixtures.h"
 
 /* `attempt(n)` feeds an input of size `n`. It must take `most`, and refuse one more. */
 #define ASSERT_LIMIT(attempt, most, code, words)                                                   \

@@ -1,8 +1,8 @@
 /* Limits on a step of an append job, and on one of the incremental view. */
 #include "clickhouse/ddl.h"
+#include "follow/ledger.h"
 #include "history.h"
-#include "ops/follow_ledger.h"
-#include "read/changes.h"
+#include "plan/changes.h"
 
 static const char *insert, *stage;
 

@@ -1,11 +1,11 @@
 /* Limits on what people write: settings, names and filters. */
-#include "base/config.h"
 #include "base/file.h"
-#include "format/filter.h"
-#include "ops/setup_formats.h"
-#include "read/changes.h"
+#include "cli/setup/formats.h"
+#include "config/config.h"
+#include "iceberg/filter.h"
+#include "ingest/batch_id.h"
+#include "plan/changes.h"
 #include "sides.h"
-#include "write/batch_id.h"
 
 static const config_key keys[] = {
     {"catalog.", "k*", CONFIG_NUMBER, NULL}, {"catalog.", "token", CONFIG_SECRET, NULL}, {0}};

@@ -1,10 +1,10 @@
 /* Limits on `gc` and on merging manifests. */
 #include "base/file.h"
+#include "commit/deletion_notice.h"
+#include "commit/merge.h"
 #include "peers.h"
-#include "write/deletion_notice.h"
-#include "write/gc_record.h"
-#include "write/merge.h"
-#include "write/neighbours.h"
+#include "upkeep/gc_record.h"
+#include "upkeep/neighbours.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* manifest-copy METADATA-FILE FOLDER VERSION: reads the current snapshot's manifests and writes
  * them again in FOLDER, with list.avro, so that another library can compare the two. */
 #include "base/file.h"
-#include "read/manifest_io.h"
+#include "table/manifest_io.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 #include "actors.h"
 
 #include "api/open.h"
-#include "read/scan.h"
-#include "write/expire.h"
-#include "write/gc.h"
-#include "write/recover.h"
+#include "commit/recover.h"
+#include "plan/scan.h"
+#include "upkeep/expire.h"
+#include "upkeep/gc.h"
 
 enum {
     MOST_TRIES = 3,

@@ -4,9 +4,9 @@
 #define ICEFENCE_SIM_CHECKS_H
 
 #include "disk.h"
+#include "ingest/ingest.h"
 #include "network.h"
-#include "read/resolve.h"
-#include "write/ingest.h"
+#include "table/resolve.h"
 
 #define TABLE_NAME "shop.orders"
 #define TABLE_PATH "/namespaces/shop/tables/orders"

@@ -1,6 +1,6 @@
 #include "base/map.h"
 #include "checks.h"
-#include "format/manifest.h"
+#include "iceberg/manifest/manifest.h"
 
 static VECTOR(const committed_state *) states;
 static map contents_by_path; /* of manifests and their lists, which never change */

@@ -2,9 +2,9 @@
 #ifndef ICEFENCE_SIM_NETWORK_H
 #define ICEFENCE_SIM_NETWORK_H
 
-#include "base/http.h"
-#include "base/json.h"
+#include "net/http.h"
 #include "world.h"
+#include "json/json.h"
 
 /* Names only: nothing in the simulation opens a socket. */
 #define CATALOG_URL "http://catalog.invalid"

@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(unit-tests ${sources})
 target_include_directories(unit-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit-tests PRIVATE -Wno-missing-prototypes -Wno-shadow)
-target_link_libraries(unit-tests PRIVATE icefence_internal PkgConfig::criterion)
+target_link_libraries(unit-tests PRIVATE icefence_setup PkgConfig::criterion)
 add_test(NAME unit COMMAND unit-tests --timeout 120)
 # Criterion finds its tests in sections that nothing refers to.
 target_link_options(unit-tests PRIVATE LINKER:--no-gc-sections)

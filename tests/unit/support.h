@@ -2,7 +2,7 @@
 #ifndef ICEFENCE_TESTS_SUPPORT_H
 #define ICEFENCE_TESTS_SUPPORT_H
 
-#include "base/json.h"
+#include "json/json.h"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
 /* Seeded hostile text, through the XML that setup writes and back through expat. */
 #include "base/xml.h"
-#include "ops/drops.h"
+#include "cli/setup/xml_files.h"
 #include "support.h"
 
 #include <stdlib.h>

@@ -1,0 +1,166 @@
+#include "cli/doctor/doctor.h"
+
+#include "plan/examine.h"
+#include "plan/scan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+const resolved_table *examine_storage(diagnosis *out, client *from, const table_ref *ref) {
+    error err;
+    resolved_table *table = NEW(out->scope, resolved_table);
+    out->out_of_memory |= !table;
+    if (!table)
+        return NULL;
+    status result = resolve_table(out->scope, from, ref, &(resolve_options){0}, table, &err);
+    if (!passed(out, FINDING_FAILURE, "table", result, &err,
+                result == ERR_NOT_FOUND
+                    ? "check the name, whose letter case matters"
+                    : "check s3.endpoint, the storage keys and allowed-locations"))
+        return NULL;
+    if (table->verified == VERIFIED_CATALOG)
+        report(out, FINDING_WARNING, "storage",
+               "give this host storage keys, and set verify = storage",
+               "not checked for %s, since verify = catalog", table->name);
+    else
+        report_ok(out, "storage", "the head of %s is in storage: %s", table->name,
+                  table->metadata_file.uri);
+    return table;
+}
+
+/* The N of vN.metadata.json or N-uuid.metadata.json; ABSENT for any other file. */
+static int64_t version_in(const char *uri) {
+    const char *slash = strrchr(uri, '/'), *name = slash ? slash + 1 : uri;
+    name += *name == 'v';
+    slice digits = {name, strspn(name, "0123456789")};
+    int64_t version = ABSENT;
+    bool numbered = text_ends_with(name, ".metadata.json") && strchr(".-", name[digits.size]);
+    return numbered && slice_to_int64(digits, &version) ? version : ABSENT;
+}
+
+/* The files that a reader of the folder chooses from: those with the highest number. */
+typedef struct {
+    arena *scope;
+    int64_t version;
+    text_list files;
+} highest_files;
+
+static status note_file(void *context, const stored_file *file, error *err) {
+    highest_files *highest = context;
+    int64_t version = version_in(file->where.uri);
+    if (version == ABSENT || version < highest->version)
+        return OK;
+    if (version > highest->version)
+        highest->files.count = 0;
+    highest->version = version;
+    const char *uri = text_copy(highest->scope, file->where.uri);
+    TRY_ALLOC(uri && text_list_add(highest->scope, &highest->files, uri), err);
+    return OK;
+}
+
+/* The head, or a file that it has replaced since the listing. */
+static bool was_head(const resolved_table *table, const char *uri) {
+    SCRATCH(scope);
+    const text_list *log = &table->metadata->previous_files;
+    bool overtaken = version_in(table->metadata_file.uri) > version_in(uri);
+    for (size_t i = 0; overtaken && i < log->count; i++) {
+        location earlier;
+        error ignored;
+        if (location_parse(&scope, log->items[i], &earlier, &ignored) == OK &&
+            text_equal(earlier.uri, uri))
+            return true;
+    }
+    return text_equal(table->metadata_file.uri, uri);
+}
+
+static status find_stray(arena *scope, client *from, const resolved_table *table,
+                         const char **stray, error *err) {
+    enum {
+        LISTING_TIMEOUT_MS = 5 * 60 * 1000
+    };
+    storage store = table->store;
+    store.due = deadline_in(LISTING_TIMEOUT_MS);
+    location folder;
+    highest_files highest = {.scope = scope, .version = ABSENT};
+    TRY(location_join(scope, &table->reply->table_folder, "metadata", &folder, err));
+    TRY(storage_list(&store, &folder, note_file, &highest, err));
+    if (highest.files.count == 0)
+        return FAIL(err, ERR_NOT_FOUND, "%s has no numbered metadata file; %s", folder.uri,
+                    "read the table through icefence or a catalog");
+    resolved_table now; /* a busy table has moved on meanwhile */
+    TRY(resolve_table(scope, from, &table->ref, &(resolve_options){0}, &now, err));
+    for (size_t i = 0; i < highest.files.count; i++)
+        if (!was_head(&now, highest.files.items[i]))
+            *stray = highest.files.items[i];
+    return OK;
+}
+
+static void examine_path_readers(diagnosis *out, client *from, const resolved_table *table) {
+    SCRATCH(scope);
+    error err;
+    const char *stray = NULL;
+    if (!passed(out, FINDING_WARNING, "path", find_stray(&scope, from, table, &stray, &err), &err,
+                "this check needs keys that may list the table's folder"))
+        return;
+    if (stray)
+        report(out, FINDING_WARNING, "path",
+               "read it through icefence or a catalog, never by its path; icefence gc collects "
+               "files that were never committed",
+               "a path-based reader of %s can take %s, which is not the catalog's head",
+               table->name, stray);
+    else
+        report_ok(out, "path", "a path-based reader of %s sees the catalog's head today",
+                  table->name);
+}
+
+static status check_readable(client *from, const resolved_table *table, error *err) {
+    SCRATCH(scope);
+    const char *sql = NULL;
+    bool allowed = false;
+    TRY(table_id_matches(pairs_text(catalog_settings(table->catalog), "sql.tables", ""),
+                         &table->ref.id, &allowed, err));
+    if (!allowed)
+        return FAIL(err, ERR_DENIED, "%s: SQL may not name it; add it to sql.tables", table->name);
+    return attach_select(&scope, from, table, &sql, err);
+}
+
+/* Says which items of docs/faithful-reads.md apply to a table that can be read. */
+static void examine_rows(diagnosis *out, client *from, const resolved_table *table) {
+    SCRATCH(scope);
+    error err;
+    const reader_findings *findings = NULL;
+    if (table->snapshot && examine_snapshot(&scope, from, table, &findings, &err) == OK)
+        for (reader_fault fault = 0; fault < FAULT_COUNT; fault++)
+            if (findings->subjects[fault]) {
+                fault_refuse(fault, findings->subjects[fault], &err);
+                error_prefix(&err, "%s is read as a file list, while that fits in a query",
+                             table->name);
+                passed(out, FINDING_WARNING, "rows", err.code, &err, "");
+            }
+    for (type_gap gap = 0; gap < GAP_COUNT; gap++) {
+        const schema_field *field = gap_find(gap, &table->schema->columns);
+        if (field)
+            report(out, FINDING_WARNING, "rows", "use another engine where that matters",
+                   "%s: [%s] in column '%s', %s", table->name, gap_name(gap), field->name,
+                   gap_effect(gap));
+    }
+}
+
+const resolved_table *examine_table(diagnosis *out, client *from, const char *reference) {
+    error err;
+    table_ref ref;
+    if (!passed(out, FINDING_FAILURE, "table",
+                table_ref_parse(out->scope, slice_of(reference), &ref, &err), &err,
+                "write it as [catalog:]namespace.table"))
+        return NULL;
+    const resolved_table *table = examine_storage(out, from, &ref);
+    if (!table)
+        return NULL;
+    if (table->verified != VERIFIED_CATALOG)
+        examine_path_readers(out, from, table);
+    if (!passed(out, FINDING_WARNING, "table", check_readable(from, table, &err), &err,
+                "read it with another engine"))
+        return NULL;
+    examine_rows(out, from, table);
+    return table;
+}

@@ -1,0 +1,36 @@
+/* The folders that belong to a table: where its data and metadata files go, and its staging
+ * prefixes, under which SQL users write the files that they then register. */
+#ifndef ICEFENCE_COMMIT_STAGING_H
+#define ICEFENCE_COMMIT_STAGING_H
+
+#include "table/resolve.h"
+
+/* From the [table.REFERENCE] section of the config. */
+typedef struct {
+    location_list prefixes; /* staging-prefix; empty if there is none */
+    bool owned;             /* staging-owned: the files there are handed over, and gc covers them */
+} table_staging;
+
+/* An owned prefix that overlaps a prefix of another table is ERR_CONFIG. */
+status staging_of(arena *scope, const client *from, const table_ref *table, table_staging *out,
+                  error *err);
+
+bool staging_holds(const table_staging *staging, const location *file);
+
+/* The config gives a prefix to a table's name, and after a rename that name may mean another table.
+ * So a table records each owned prefix that it has files in, as the value of a property that starts
+ * with this, and gc on another table keeps those files. */
+#define STAGING_PROPERTY_PREFIX "icefence.staging."
+
+/* Adds to `properties` the records that `table` lacks for `files`. */
+status staging_record(arena *scope, const table_staging *staging, const table_metadata *table,
+                      const location_list *files, pairs *properties, error *err);
+
+typedef struct {
+    location data;     /* write.data.path, else data/ in the table's folder */
+    location metadata; /* write.metadata.path, else metadata/ */
+} table_folders;
+
+status table_folders_of(arena *scope, const table_reply *table, table_folders *out, error *err);
+
+#endif

@@ -1,0 +1,208 @@
+/* The life of a job: its lock, its polls, its backoff and its metrics. */
+#include "base/file.h"
+#include "clickhouse/sql.h"
+#include "follow/job.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum {
+    DEFAULT_POLL_MS = 250,
+    DEFAULT_LONGEST_BACKOFF_MS = 30 * 1000,
+    DEFAULT_STEP_TIMEOUT_MS = 3600 * 1000,
+    NAP_MS = 100,
+    ID_STILL_RUNNING = 216
+};
+
+/* With a profile's values for these, a statement would succeed without doing what it says. */
+static const pair literal_changes[] = {
+    {"alter_sync", "1"},
+    {"create_if_not_exists", "0"},
+    {"data_type_default_nullable", "0"},
+    {"distributed_ddl_output_mode", "throw"},
+    {"ignore_drop_queries_probability", "0"},
+    {"restore_replace_external_engines_to_null", "0"},
+    {"restore_replace_external_table_functions_to_null", "0"},
+};
+
+void job_report(const follow_job *job, const char *format, ...) {
+    if (job->options->dry_run)
+        return;
+    char text[ERROR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    error line; /* makes it one line of UTF-8 */
+    error_set(&line, OK, "%s", text);
+    job->options->report(job, false, line.message);
+}
+
+status job_change_with(const follow_job *job, clickhouse_query query, error *err) {
+    TRY_ALLOC(query.sql, err);
+    if (job->options->dry_run) {
+        job->options->report(job, false, query.sql);
+        return OK;
+    }
+    SCRATCH(scope);
+    pairs settings = {0};
+    for (size_t i = 0; i < COUNT_OF(literal_changes); i++)
+        TRY_ALLOC(pairs_add(&scope, &settings, literal_changes[i].key, literal_changes[i].value),
+                  err);
+    TRY_ALLOC(pairs_merge(&scope, &settings, &query.settings), err);
+    /* A SELECT fits a query, but a wide table's definition, cursor or column lists may not. */
+    if (strlen(query.sql) >= SQL_MOST_BYTES) {
+        const char *size = text_format(&scope, "%zu", strlen(query.sql) + KIB);
+        TRY_ALLOC(size && pairs_set(&scope, &settings, "max_query_size", size), err);
+    }
+    query.settings = settings;
+    query.timeout_ms = pairs_int(job->settings, "step-timeout-ms", DEFAULT_STEP_TIMEOUT_MS);
+    deadline due = deadline_in(query.timeout_ms);
+    for (int attempt = 0;; attempt += attempt < 30) {
+        clickhouse_result reply;
+        status result = clickhouse_run(&scope, &job->server, &query, &reply, err);
+        if (reply.exception_code != ID_STILL_RUNNING || job->options->stopping ||
+            !sleep_before(due, backoff_ms(attempt, 10, 1000)))
+            return result;
+    }
+}
+
+status job_change(const follow_job *job, const char *sql, error *err) {
+    return job_change_with(job, (clickhouse_query){.sql = sql}, err);
+}
+
+status job_ensure_database(const follow_job *job, const char *database, const char *on_cluster,
+                           error *err) {
+    SCRATCH(scope);
+    clickhouse_result found;
+    TRY(clickhouse_select(
+        &scope, &job->server,
+        sql_format(&scope, "SELECT engine FROM system.databases WHERE name = $q", database), 1,
+        &found, err));
+    if (found.row_count && !*on_cluster)
+        return OK;
+    return job_change(
+        job, sql_format(&scope, "CREATE DATABASE IF NOT EXISTS $n$s", database, on_cluster), err);
+}
+
+/* In 25.8, iceberg_snapshot_id is ignored within a view or a subquery. Servers that have eval are
+ * the oldest known to obey it. */
+status job_check_select(const follow_job *job, const char *sql, error *err) {
+    if (!strstr(sql, "getSetting('iceberg_snapshot_id')"))
+        return OK;
+    SCRATCH(scope);
+    clickhouse_result found;
+    TRY(clickhouse_select(&scope, &job->server,
+                          "SELECT name FROM system.table_functions WHERE name = 'eval'", 1, &found,
+                          err));
+    if (found.row_count == 0)
+        return FAIL(err, ERR_UNSUPPORTED,
+                    "this reads a snapshot other than the metadata file's head, which needs "
+                    "ClickHouse 26.7 or later");
+    return OK;
+}
+
+static status take_lock(follow_job *job, error *err) {
+    if (job->metrics.active || job->options->dry_run)
+        return OK;
+    SCRATCH(held);
+    const char *path = text_format(&held, "%s.lock", job->state_path);
+    TRY_ALLOC(path, err);
+    TRY(file_make_parents(path, err));
+    status result = file_lock(&held, path, true, deadline_in(0), err);
+    if (result == ERR_TIMEOUT)
+        return FAIL(err, ERR_EXISTS, "another follower holds the lock %s", path);
+    TRY(result);
+    arena_adopt(&job->lock, &held);
+    job->metrics.active = 1;
+    return OK;
+}
+
+static status poll_job(follow_job *job, error *err) {
+    int64_t began_us = os->monotonic_us();
+    status result = job->type == JOB_ATTACH    ? attach_poll(job, err)
+                    : job->type == JOB_REFRESH ? refresh_poll(job, err)
+                                               : append_poll(job, err);
+    job->metrics.polls++;
+    if (result == OK)
+        job->metrics.current_at_us = began_us;
+    return result;
+}
+
+status follow_once(follow_job *job, error *err) {
+    TRY(take_lock(job, err));
+    return poll_job(job, err);
+}
+
+static void wait_until(const follow_job *job, deadline due) {
+    for (int64_t left = 0; (left = deadline_left_ms(due)) > 0 && !job->options->stopping;)
+        os->sleep_us((left < NAP_MS ? left : NAP_MS) * 1000);
+}
+
+void follow_forever(follow_job *job) {
+    int64_t poll_ms = pairs_int(job->settings, "poll-ms", DEFAULT_POLL_MS);
+    int64_t longest_ms = pairs_int(job->settings, "max-backoff-ms", DEFAULT_LONGEST_BACKOFF_MS);
+    error last = {0};
+    for (int failures = 0; !job->options->stopping;) {
+        deadline next = deadline_in(poll_ms);
+        error err = {0};
+        status result = follow_once(job, &err);
+        bool standing_by = result == ERR_EXISTS && !job->metrics.active;
+        if (result != OK && !text_equal(err.message, last.message))
+            job->options->report(job, true, err.message);
+        if (result == OK && *last.message)
+            job_report(job, "up to date again");
+        last = result == OK ? (error){0} : err;
+        if (result == OK || standing_by) {
+            failures = 0;
+        } else {
+            job->metrics.failures++;
+            next = deadline_in(poll_ms + backoff_ms(failures, poll_ms, longest_ms));
+            failures += failures < 30;
+        }
+        wait_until(job, next);
+    }
+}
+
+static void write_label(buf *out, const char *text) {
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            buf_char(out, '\\');
+        buf_char(out, *text);
+    }
+}
+
+void follow_write_metrics(buf *out, const follow_jobs *jobs) {
+    static const struct {
+        const char *name;
+        const char *help;
+        size_t offset;
+    } series[] = {
+        {"lag_seconds", "Every commit older than this is visible in ClickHouse.",
+         offsetof(job_metrics, current_at_us)},
+        {"lag_snapshots", "Snapshots that an append job has yet to copy.",
+         offsetof(job_metrics, snapshots_behind)},
+        {"active", "1 while this follower holds the job's lock.", offsetof(job_metrics, active)},
+        {"polls_total", "Polls.", offsetof(job_metrics, polls)},
+        {"failures_total", "Polls that failed.", offsetof(job_metrics, failures)},
+        {"changes_total", "Swaps, refreshes and steps.", offsetof(job_metrics, changes)},
+        {"rows_total", "Rows that an append job has copied.", offsetof(job_metrics, rows)},
+    };
+    for (size_t s = 0; s < COUNT_OF(series); s++) {
+        const char *name = series[s].name;
+        buf_format(out, "# HELP icefence_follow_%s %s\n# TYPE icefence_follow_%s %s\n", name,
+                   series[s].help, name, text_ends_with(name, "_total") ? "counter" : "gauge");
+        for (size_t j = 0; j < jobs->count; j++) {
+            const void *field = (const char *)&jobs->items[j]->metrics + series[s].offset;
+            int64_t value = *(const _Atomic int64_t *)field;
+            /* Prometheus keeps the label `job` for itself. */
+            buf_format(out, "icefence_follow_%s{name=\"", name);
+            write_label(out, jobs->items[j]->name);
+            if (text_ends_with(name, "_seconds"))
+                buf_format(out, "\"} %.3f\n", (double)(os->monotonic_us() - value) / 1e6);
+            else
+                buf_format(out, "\"} %" PRId64 "\n", value);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+/* Jobs that keep ClickHouse tables and views in step with Iceberg tables. A job belongs to one
+ * thread; only its `metrics` may be read by others. */
+#ifndef ICEFENCE_FOLLOW_FOLLOW_H
+#define ICEFENCE_FOLLOW_FOLLOW_H
+
+#include "clickhouse/server.h"
+#include "clickhouse/statement.h"
+#include "table/resolve.h"
+
+#include <stdatomic.h>
+
+enum {
+    FOLLOW_MOST_JOBS = 256
+};
+
+typedef enum {
+    JOB_ATTACH,
+    JOB_REFRESH,
+    JOB_APPEND,
+} job_type;
+
+typedef struct {
+    _Atomic int64_t active; /* 1 while this process holds the job's lock */
+    _Atomic int64_t polls;
+    _Atomic int64_t failures;
+    _Atomic int64_t changes; /* swaps, refreshes and steps */
+    _Atomic int64_t rows;
+    _Atomic int64_t snapshots_behind;
+    _Atomic int64_t current_at_us; /* when the last poll began that left nothing to do */
+} job_metrics;
+
+typedef struct follow_job follow_job;
+
+typedef struct {
+    bool dry_run; /* report statements instead of running them, and take no lock */
+    bool rebuild; /* append jobs start over, once */
+    /* Takes one line. It is called from the jobs' threads. */
+    void (*report)(const follow_job *job, bool is_failure, const char *line);
+    atomic_bool stopping;
+} follow_options;
+
+struct follow_job {
+    /* From its [job.NAME] section. */
+    const char *name;
+    job_type type;
+    const pairs *settings;
+    table_ref source; /* without a table's name, a whole namespace */
+    sql_table target; /* no name for a namespace; no database either if a refresh pins nothing */
+    VECTOR(sql_table) views;
+    clickhouse_server server;
+    const char *state_path; /* its files in the state folder begin with this */
+
+    client *client;
+    follow_options *options;
+    job_metrics metrics;
+    arena lock;
+    bool rebuilt;
+    /* What an append job last caught up with, and until when it trusts that without asking. */
+    uint64_t settled_state;
+    deadline settled_until;
+    /* The snapshot that an append job's target last held in full; 0 for none. */
+    int64_t copied_snapshot_id;
+    bool knows_copied;
+    /* What job_drop_keeps_files last found, and when. */
+    bool drop_keeps_files;
+    int64_t probed_at_us;
+};
+
+typedef VECTOR(follow_job *) follow_jobs;
+
+/* The jobs in `names`, or all of them if that is empty. They and their locks end with `owner`. */
+status follow_jobs_of(arena *owner, client *from, const text_list *names, follow_options *options,
+                      follow_jobs *out, error *err);
+
+/* Brings the job up to date. ERR_EXISTS means that another follower on this host has its lock. */
+status follow_once(follow_job *job, error *err);
+
+/* Polls until `stopping`, backing off after failures and standing by while the lock is taken. */
+void follow_forever(follow_job *job);
+
+/* Prometheus' text format. */
+void follow_write_metrics(buf *out, const follow_jobs *jobs);
+
+#endif

@@ -1,0 +1,38 @@
+/* What the kinds of job share. */
+#ifndef ICEFENCE_FOLLOW_JOB_H
+#define ICEFENCE_FOLLOW_JOB_H
+
+#include "follow/follow.h"
+
+/* Says what the job has done. A dry run has done nothing, and stays silent. */
+void job_report(const follow_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Whether it was asked to start over, and has yet to. */
+static inline bool job_is_rebuilding(const follow_job *job) {
+    return job->options->rebuild && !job->rebuilt;
+}
+
+/* Runs a statement that changes something, sending it at most once; a dry run only reports it. A
+ * NULL statement is taken for a failed allocation. One with an id waits until that id is free. */
+status job_change(const follow_job *job, const char *sql, error *err);
+status job_change_with(const follow_job *job, clickhouse_query query, error *err);
+
+/* Creates the database unless it exists, so that the grant is needed only if it does not. */
+status job_ensure_database(const follow_job *job, const char *database, const char *on_cluster,
+                           error *err);
+
+/* Refuses a SELECT that this server would answer from the wrong snapshot. */
+status job_check_select(const follow_job *job, const char *sql, error *err);
+
+/* One poll of each kind. */
+status attach_poll(follow_job *job, error *err);
+status refresh_poll(follow_job *job, error *err);
+status append_poll(follow_job *job, error *err);
+
+/* Resolves the table of a job and pins its target to that, unless it is pinned there already. */
+status attach_target(arena *scope, follow_job *job, resolved_table *table, error *err);
+
+/* Makes the next poll of a refresh job refresh its views, whatever the head. */
+status refresh_forget(const follow_job *job, error *err);
+
+#endif

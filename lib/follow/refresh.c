@@ -1,0 +1,79 @@
+/* Refresh jobs. A file in the state folder names the head that the views last finished refreshing
+ * for. It is removed before they are asked again, so a kill can repeat a refresh but not lose one.
+ */
+#include "base/file.h"
+#include "follow/job.h"
+
+#include <inttypes.h>
+
+enum {
+    RECORD_VERSION = 1
+};
+
+static status describe_head(arena *scope, const follow_job *job, const resolved_table *table,
+                            slice *record, error *err) {
+    buf out = buf_make(scope, 2 * MIB);
+    buf_format(&out, "{\"version\":%d,\"uuid\":", RECORD_VERSION);
+    json_write_string(&out, slice_of(table->metadata->uuid));
+    buf_format(&out,
+               ",\"snapshot\":%" PRId64 ",\"views\":", table->snapshot ? table->snapshot->id : 0);
+    json_write_string(&out, slice_of(pairs_get(job->settings, "views")));
+    buf_text(&out, "}\n");
+    *record = buf_contents(&out);
+    return buf_check(&out, "the record", err);
+}
+
+static const char *record_path(arena *scope, const follow_job *job) {
+    return text_format(scope, "%s.refreshed.json", job->state_path);
+}
+
+status refresh_forget(const follow_job *job, error *err) {
+    SCRATCH(scope);
+    const char *path = record_path(&scope, job);
+    TRY_ALLOC(path, err);
+    status result = job->options->dry_run ? OK : file_check(os->remove(path), "remove", path, err);
+    return result == ERR_NOT_FOUND ? OK : result;
+}
+
+static status read_record(arena *scope, const char *path, slice *record, error *err) {
+    status result = file_read(scope, path, 2 * MIB, record, err);
+    if (result == ERR_NOT_FOUND)
+        *record = (slice){0};
+    return result == ERR_NOT_FOUND ? OK : result;
+}
+
+static status refresh_views(follow_job *job, error *err) {
+    SCRATCH(scope);
+    for (size_t i = 0; i < job->views.count; i++) {
+        const sql_table *view = &job->views.items[i];
+        TRY(job_change(job, sql_format(&scope, "SYSTEM REFRESH VIEW $t", view), err));
+        TRY(job_change(job, sql_format(&scope, "SYSTEM WAIT VIEW $t", view), err));
+    }
+    return OK;
+}
+
+status refresh_poll(follow_job *job, error *err) {
+    SCRATCH(scope);
+    resolved_table table;
+    if (job->target.name)
+        TRY(attach_target(&scope, job, &table, err));
+    else
+        TRY(resolve_table(&scope, job->client, &job->source, &(resolve_options){0}, &table, err));
+    const char *path = record_path(&scope, job);
+    TRY_ALLOC(path, err);
+    slice head;
+    slice refreshed;
+    TRY(describe_head(&scope, job, &table, &head, err));
+    TRY(read_record(&scope, path, &refreshed, err));
+    if (slice_equal(head, refreshed))
+        return OK;
+    if (job->options->dry_run)
+        return refresh_views(job, err);
+    TRY(refresh_forget(job, err));
+    TRY(refresh_views(job, err));
+    TRY(file_replace(path, head, err));
+    job->metrics.changes++;
+    job_report(job, "refreshed for snapshot %" PRId64 " of %s",
+               table.snapshot ? table.snapshot->id : 0, table.name);
+    return OK;
+}

@@ -1,0 +1,53 @@
+/* An append removes nothing, so no other commit conflicts with it for good, and it needs no
+ * validation. But another commit may have brought one of its batches or changed the schema, so each
+ * attempt decides anew which batches go in (admit.c). */
+#include "ingest/append.h"
+
+#include "ingest/admit.h"
+#include "ingest/create.h"
+#include "ingest/owned.h"
+
+enum {
+    TURN_MOST_FILES = 64 /* reading more footers takes too long to keep other writers waiting */
+};
+
+static status list_files(snapshot_commit *commit, append *self, error *err) {
+    batch_group *all = &self->batches;
+    TRY(batch_group_list(all, commit->table.reply, &commit->table.store, err));
+    size_t files = 0, unread = 0;
+    int64_t bytes = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const batch_files *item = &all->items[i];
+        commit->base.keeps_index |= !item->batch->upload;
+        for (size_t k = 0; !item->refused && k < item->files.count; k++) {
+            files++;
+            unread += !item->inspected;
+            bytes += item->sources ? item->sources[k].size : 0;
+        }
+    }
+    snapshot_commit_expect(commit, files, bytes);
+    if (unread > TURN_MOST_FILES)
+        snapshot_commit_yield(commit);
+    return OK;
+}
+
+static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
+    append *self = commit->context;
+    TRY(list_files(commit, self, err));
+    if (!self->claimed)
+        TRY(owned_share_claim(&self->claim, commit->run.client, &self->batches,
+                              commit->table.store.due, err));
+    self->claimed = true;
+    return admit_batches(&commit->base, &self->batches, out, err);
+}
+
+static status create_table(snapshot_commit *commit, bool *exists, error *err) {
+    batch_group *all = &((append *)commit->context)->batches;
+    TRY(create_table_for(&commit->run, all, err));
+    for (size_t i = 0; i < all->count; i++)
+        *exists |= !all->items[i].refused;
+    return OK;
+}
+
+const snapshot_operation append_operation = {
+    .name = "append", .plan = plan, .create_table = create_table};

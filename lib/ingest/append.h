@@ -1,0 +1,17 @@
+/* The operation that appends batches of data files. */
+#ifndef ICEFENCE_INGEST_APPEND_H
+#define ICEFENCE_INGEST_APPEND_H
+
+#include "commit/snapshot_commit.h"
+#include "ingest/batch_files.h"
+
+/* Its context. Set `batches`, and free `claim` at the end. */
+typedef struct {
+    batch_group batches;
+    arena claim; /* holds the locks of owned.h */
+    bool claimed;
+} append;
+
+extern const snapshot_operation append_operation;
+
+#endif

@@ -1,0 +1,34 @@
+#include "plan/attach.h"
+
+#include "clickhouse/sql.h"
+
+status engine_access_of(const resolved_table *table, engine_access *out, error *err) {
+    const pairs *settings = catalog_settings(table->catalog);
+    *out = (engine_access){&table->reply->engine_store,
+                           pairs_get(settings, "clickhouse.named-collection"),
+                           pairs_get(settings, "clickhouse.cluster")};
+    const char *refusal = table->reply->engine_refusal;
+    return refusal ? FAIL(err, ERR_CONFIG, "%s", refusal) : OK;
+}
+
+status pinned_table_of(const resolved_table *table, pinned_table *out, error *err) {
+    SCRATCH(scope);
+    location checked;
+    *out = (pinned_table){.metadata = table->metadata,
+                          .folder = table->reply->table_folder,
+                          .metadata_file = table->metadata_file,
+                          .snapshot = table->snapshot,
+                          .schema = table->schema,
+                          .head_differs = table->stored_head_differs};
+    TRY(storage_locate(&scope, &table->store, out->folder.uri, &checked, err));
+    if (table->snapshot && table->snapshot->manifest_list)
+        TRY(storage_locate(&scope, &table->store, table->snapshot->manifest_list, &checked, err));
+    return engine_access_of(table, &out->access, err);
+}
+
+buf select_buffer(arena *scope, const resolved_table *table) {
+    size_t most = (size_t)pairs_int(catalog_settings(table->catalog), "clickhouse.max-query-size",
+                                    SQL_MOST_BYTES);
+    most = most ? most : 256 * MIB; /* as in ClickHouse, 0 lifts the limit */
+    return buf_make(scope, most - most / 16);
+}

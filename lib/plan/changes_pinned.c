@@ -1,0 +1,119 @@
+#include "plan/changes_pinned.h"
+
+#include "base/map.h"
+#include "clickhouse/path_lookup.h"
+#include "clickhouse/sql.h"
+#include "plan/attach.h"
+#include "plan/examine.h"
+
+#include <inttypes.h>
+
+/* How many last segments of a path it takes to tell all the snapshot's files apart. */
+static status distinct_depth(const table_files *live, size_t *depth, error *err) {
+    for (*depth = 1;; ++*depth) {
+        SCRATCH(work);
+        map seen = {0};
+        bool whole = true;
+        for (size_t i = 0; i < live->count; i++) {
+            const char *path = live->items[i].where.path;
+            slice suffix = path_suffix(path, *depth);
+            whole &= suffix.data == path_suffix(path, *depth + 1).data;
+            TRY_ALLOC(map_insert(&work, &seen, suffix), err);
+        }
+        if (seen.entries.count == live->count)
+            return OK;
+        if (whole)
+            return FAIL(err, ERR_UNSUPPORTED, "a data file is in the table twice");
+    }
+}
+
+static status write_listed(buf *out, const client *from, const resolved_table *table,
+                           const snapshot *at, const file_plan *plan, error *err) {
+    SCRATCH(work);
+    live_files live;
+    size_t depth = 0;
+    manifest_source source = manifest_source_of(from, table);
+    TRY(live_files_load(&work, &source, table->metadata, at, NULL, MANIFEST_NO_STATS, &live, err));
+    TRY(distinct_depth(&live.files, &depth, err));
+    path_suffix_write(out, depth);
+    for (size_t i = 0; i < plan->count; i++) {
+        const char *path = plan->files[i].where.path;
+        if (depth > 1 && path_suffix(path, depth).data == path_suffix(path, depth - 1).data)
+            return FAIL(err, ERR_UNSUPPORTED, "the end of its path does not single out %s", path);
+        buf_text(out, i ? "," : " IN (");
+        sql_string(out, path_suffix(path, depth));
+    }
+    buf_char(out, ')');
+    return OK;
+}
+
+/* A reply that holds only the snapshots of refs does not show whether the parent has expired. */
+static status find_parent(arena *scope, client *from, const resolved_table *table,
+                          const snapshot **parent, error *err) {
+    int64_t id = table->snapshot->parent_id;
+    if ((*parent = metadata_snapshot(table->metadata, id)))
+        return OK;
+    const table_metadata *history = NULL;
+    TRY(whole_history_of(scope, from, table, &history, err));
+    *parent = metadata_snapshot(history, id);
+    return OK;
+}
+
+static status write_appended(buf *out, client *from, const resolved_table *table,
+                             pinned_table pinned, error *err) {
+    SCRATCH(work);
+    int64_t id = pinned.snapshot->id;
+    TRY(find_parent(&work, from, table, &pinned.snapshot, err));
+    if (!pinned.snapshot)
+        return FAIL(err, ERR_CONFLICT,
+                    "snapshot %" PRId64 " adds more files than one query can name, and its parent "
+                    "has expired; raise max_query_size and clickhouse.max-query-size, or empty the "
+                    "target and read again after snapshot 0",
+                    id);
+    pinned.head_differs = true;
+    pinned.extra_columns = ", _path AS _iceberg_path";
+    buf_text(out, "_path NOT IN (SELECT _iceberg_path FROM (");
+    TRY(pinned_select(out, &pinned, err));
+    buf_text(out, "))");
+    return OK;
+}
+
+static status check_virtual_columns(const table_metadata *table, error *err) {
+    for (size_t i = 0; i < table->schema_count; i++)
+        if (type_child_by_name(&table->schemas[i].columns, "_path") ||
+            type_child_by_name(&table->schemas[i].columns, "_row_number"))
+            return FAIL(err, ERR_UNSUPPORTED, "a column hides ClickHouse's _path or _row_number");
+    return OK;
+}
+
+status changes_pinned_select(buf *out, client *from, const resolved_table *table,
+                             const snapshot *at, const file_plan *plan, pinned_share share,
+                             error *err) {
+    SCRATCH(scope);
+    resolved_table view = *table;
+    view.snapshot = at;
+    view.stored_head_differs |= at != table->snapshot;
+    pinned_table pinned;
+    TRY(pinned_table_of(&view, &pinned, err));
+    TRY(pinned_check(&pinned, err));
+    TRY(examine_snapshot(&scope, from, &view, &pinned.findings, err));
+    if (share != PINNED_WHOLE || plan->row_ids)
+        TRY(check_virtual_columns(table->metadata, err));
+
+    buf condition = buf_make(&scope, out->limit);
+    if (share == PINNED_LISTED)
+        TRY(write_listed(&condition, from, table, at, plan, err));
+    else if (share == PINNED_APPENDED)
+        TRY(write_appended(&condition, from, &view, pinned, err));
+    TRY(buf_check(&condition, "the SELECT", err));
+    pinned.condition = condition.data;
+    pinned.extra_columns = text_format(
+        &scope,
+        ", toInt64(%" PRId64 ") AS _iceberg_snapshot_id, toInt64(%" PRId64
+        ") AS _iceberg_sequence_number%s",
+        at->id, at->sequence_number,
+        plan->row_ids ? ", " SQL_FILE_ID " AS _iceberg_file, " SQL_ROW_ID " AS _iceberg_row" : "");
+    TRY_ALLOC(pinned.extra_columns, err);
+    TRY(pinned_select(out, &pinned, err));
+    return buf_check(out, "the SELECT", err);
+}

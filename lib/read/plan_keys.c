@@ -1,8 +1,0 @@
-#include "base/config.h"
-
-const config_key plan_keys[] = {
-    {"icefence", "plan", CONFIG_CHOICE, "auto|pinned|files"},
-    {"catalog.", "plan", CONFIG_CHOICE, "auto|pinned|files"},
-    {"catalog.", "clickhouse.max-query-size", CONFIG_SIZE, NULL},
-    {0},
-};

@@ -1,0 +1,30 @@
+/* A mark on disk: state-dir/marks/<hash of the catalog and table names>.json, replaced atomically,
+ * so that reading needs no lock. */
+#ifndef ICEFENCE_TABLE_MARK_FILE_H
+#define ICEFENCE_TABLE_MARK_FILE_H
+
+#include "table/client.h"
+#include "table/mark.h"
+
+typedef struct {
+    client *owner;
+    const char *path;
+    const char *table; /* catalog:namespace.table */
+} mark_file;
+
+status mark_file_of(arena *scope, client *owner, const catalog *in, const table_id *id,
+                    mark_file *out, error *err);
+
+/* Always reads the file. A missing one gives an empty mark; a damaged one is ERR_MALFORMED. */
+status mark_file_read(arena *scope, const mark_file *file, const mark **out, error *err);
+
+/* Makes sure that what mark_file_read found would survive a power cut: its writer may still be
+ * syncing it, or may have died first. Costs a process one sync per version of the file. */
+status mark_file_settle(const mark_file *file, const mark *found, error *err);
+
+/* Excludes other writers until `holder` ends. Writing and removing need it. */
+status mark_file_lock(arena *holder, const mark_file *file, deadline due, error *err);
+status mark_file_write(const mark_file *file, const mark *newest, error *err);
+status mark_file_remove(const mark_file *file, error *err);
+
+#endif

@@ -1,0 +1,16 @@
+#include "config/config.h"
+
+const config_key read_keys[] = {
+    {"icefence", "state-dir", CONFIG_PATH, NULL},
+    {"icefence", "trace-file", CONFIG_PATH, NULL},
+    {"icefence", "timeout-ms", CONFIG_NUMBER, NULL},
+    {"icefence", "table-cache-size", CONFIG_SIZE, NULL},
+    {"icefence", "manifest-cache-size", CONFIG_SIZE, NULL},
+    {"catalog.", "timeout-ms", CONFIG_NUMBER, NULL},
+    {"catalog.", "sql.tables", CONFIG_TEXT, NULL},
+    {"catalog.", "verify", CONFIG_CHOICE, "storage|catalog"},
+    {"catalog.", "verify.max-metadata-size", CONFIG_SIZE, NULL},
+    {"catalog.", "clickhouse.named-collection", CONFIG_TEXT, NULL},
+    {"catalog.", "clickhouse.cluster", CONFIG_TEXT, NULL},
+    {0},
+};

@@ -1,0 +1,136 @@
+/* Enforces R3 (Verified): the reply agrees with itself, the stored metadata file agrees with the
+ * reply, and the snapshot's manifest list exists. */
+#include "table/verify.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+enum {
+    DEFAULT_LARGEST_READ_MIB = 1
+};
+
+static status verify_snapshot(const table_metadata *table, const snapshot *child, error *err) {
+    if (child->sequence_number < 0 || child->sequence_number > table->last_sequence_number)
+        return FAIL(err, ERR_MALFORMED,
+                    "snapshot %" PRId64 " has sequence number %" PRId64
+                    ", outside last-sequence-number %" PRId64,
+                    child->id, child->sequence_number, table->last_sequence_number);
+    const snapshot *parent = metadata_snapshot(table, child->parent_id);
+    if (parent && child->sequence_number != 0 && child->sequence_number <= parent->sequence_number)
+        return FAIL(err, ERR_MALFORMED,
+                    "snapshot %" PRId64 " has sequence number %" PRId64
+                    ", not above its parent's %" PRId64,
+                    child->id, child->sequence_number, parent->sequence_number);
+    return OK;
+}
+
+status verify_consistency(const table_metadata *table, error *err) {
+    const snapshot_ref *main_ref = metadata_ref(table, MAIN_BRANCH);
+    if (main_ref && main_ref->snapshot_id != table->current_snapshot_id)
+        return FAIL(err, ERR_MALFORMED,
+                    "main is at %" PRId64 " but current-snapshot-id is %" PRId64,
+                    main_ref->snapshot_id, table->current_snapshot_id);
+    for (size_t i = 0; i < table->ref_count; i++)
+        if (!metadata_snapshot(table, table->refs[i].snapshot_id))
+            return FAIL(err, ERR_MALFORMED, "ref '%s' names snapshot %" PRId64 ", which is missing",
+                        table->refs[i].name, table->refs[i].snapshot_id);
+    for (size_t i = 0; i < table->snapshot_count; i++)
+        TRY(verify_snapshot(table, &table->snapshots[i], err));
+    return OK;
+}
+
+static fingerprint mix(fingerprint so_far, const char *text) {
+    return XXH3_64bits_withSeed(text ? text : "", text ? strlen(text) : 0, so_far);
+}
+
+fingerprint verification_subject(const resolved_table *table) {
+    const snapshot *chosen = table->snapshot;
+    int64_t numbers[] = {chosen ? chosen->id : ABSENT, table->metadata->last_sequence_number};
+    fingerprint subject = XXH3_64bits(numbers, sizeof numbers);
+    subject = mix(mix(subject, table->metadata->uuid), table->metadata_file.uri);
+    return mix(subject, chosen ? chosen->manifest_list : NULL);
+}
+
+static status compare_stored(const resolved_table *table, const table_metadata *stored,
+                             storage_verdict *verdict, error *err) {
+    if (!text_equal(stored->uuid, table->metadata->uuid))
+        return FAIL(err, ERR_MALFORMED,
+                    "it belongs to another table: its uuid is %s, the catalog's is %s",
+                    stored->uuid, table->metadata->uuid);
+    const snapshot *chosen = table->snapshot;
+    const snapshot *twin = chosen ? metadata_snapshot(stored, chosen->id) : NULL;
+    if (chosen && !twin)
+        return FAIL(err, ERR_MALFORMED, "it does not hold snapshot %" PRId64, chosen->id);
+    if (chosen && !text_equal(twin->manifest_list, chosen->manifest_list))
+        return FAIL(err, ERR_MALFORMED,
+                    "it gives snapshot %" PRId64 " another manifest list than the catalog does",
+                    chosen->id);
+    verdict->contents_checked = true;
+    verdict->head_differs = stored->current_snapshot_id != (chosen ? chosen->id : ABSENT);
+    return OK;
+}
+
+static status verify_metadata_file(const resolved_table *table, size_t largest, bool likely_larger,
+                                   storage_verdict *verdict, error *err) {
+    SCRATCH(scope);
+    slice contents;
+    stored_file info = {0};
+    if (likely_larger)
+        TRY(storage_stat(&table->store, &table->metadata_file, &info, err));
+    verdict->head_differs = true; /* it may, until the file is read */
+    if (info.size > (int64_t)largest)
+        return OK;
+    status result =
+        storage_read(&scope, &table->store, &table->metadata_file, largest, &contents, err);
+    if (result == ERR_LIMIT)
+        return storage_stat(&table->store, &table->metadata_file, &info, err);
+    TRY(result);
+    table_metadata stored;
+    result =
+        metadata_parse_file(&scope, contents, catalog_reply_limit(table->catalog), &stored, err);
+    if (result == OK)
+        result = compare_stored(table, &stored, verdict, err);
+    if (result == ERR_MALFORMED)
+        error_advise(err, "restore that file, or register the right one with the catalog");
+    TRY_IN(result, err, "the metadata file %s", table->metadata_file.uri);
+    return OK;
+}
+
+static status verify_exists(const storage *store, const char *text, error *err) {
+    SCRATCH(scope);
+    location file;
+    stored_file info;
+    TRY(storage_locate(&scope, store, text ? text : "", &file, err));
+    return storage_stat(store, &file, &info, err);
+}
+
+status verify_storage(const resolved_table *table, const mark *seen, storage_verdict *verdict,
+                      error *err) {
+    *verdict = (storage_verdict){.subject = verification_subject(table)};
+    int64_t largest = pairs_int(catalog_settings(table->catalog), "verify.max-metadata-size",
+                                (int64_t)(DEFAULT_LARGEST_READ_MIB * MIB));
+    /* Breaking off a download costs its connection, so ask for the size if the last was too large.
+     */
+    size_t count = seen->verdicts.count;
+    bool likely_larger = count > 0 && !seen->verdicts.items[count - 1].contents_checked;
+    TRY(verify_metadata_file(table, (size_t)largest, likely_larger, verdict, err));
+    const snapshot *chosen = table->snapshot;
+    if (chosen && chosen->manifest_list)
+        TRY_IN(verify_exists(&table->store, chosen->manifest_list, err), err,
+               "the manifest list of snapshot %" PRId64, chosen->id);
+    else if (chosen)
+        JSON_EACH (manifest, json_get(chosen->source, "manifests"))
+            TRY_IN(verify_exists(&table->store, json_text(manifest), err), err,
+                   "a manifest of snapshot %" PRId64, chosen->id);
+    return OK;
+}
+
+status verify_large_file(resolved_table *table, error *err) {
+    if (table->verified != VERIFIED_EXISTS)
+        return OK;
+    storage_verdict verdict = {0};
+    TRY(verify_metadata_file(table, catalog_reply_limit(table->catalog), false, &verdict, err));
+    table->verified = verdict.contents_checked ? VERIFIED_STORAGE : VERIFIED_EXISTS;
+    table->stored_head_differs = verdict.head_differs;
+    return OK;
+}
