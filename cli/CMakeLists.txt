@@ -1,11 +1,39 @@
-# The tests link these too.
-file(GLOB parts CONFIGURE_DEPENDS doctor/*.c setup/*.c)
-add_library(icefence_setup STATIC ${parts})
+# A library, since the tests link it too.
+add_library(icefence_setup STATIC
+  doctor/catalog.c
+  doctor/clickhouse.c
+  doctor/doctor.c
+  doctor/table.c
+  setup/config_file.c
+  setup/formats.c
+  setup/import.c
+  setup/service.c
+  setup/setup.c
+  setup/xml_files.c)
 target_link_libraries(icefence_setup PUBLIC icefence_gateway)
 include(setup/setup.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-icefence_registry(commands "cmd_*.c")
-add_executable(icefence_cli ${sources})
+add_executable(icefence_cli
+  arguments.c
+  batches.c
+  cmd_attach.c
+  cmd_changes.c
+  cmd_ddl.c
+  cmd_doctor.c
+  cmd_expire.c
+  cmd_fence.c
+  cmd_follow.c
+  cmd_gc.c
+  cmd_head.c
+  cmd_history.c
+  cmd_ingest.c
+  cmd_recover.c
+  cmd_register.c
+  cmd_setup.c
+  duration.c
+  lines.c
+  main.c
+  output.c
+  service.c)
 set_target_properties(icefence_cli PROPERTIES OUTPUT_NAME icefence)
 target_link_libraries(icefence_cli PRIVATE icefence_setup)

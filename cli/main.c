@@ -7,14 +7,28 @@
 #include <signal.h>
 #include <stdio.h>
 
-#define ENTRY(name) extern const command name;
-#include "commands.inc"
-#undef ENTRY
+/* Each is defined in the file of its name. */
+#define COMMANDS(X)                                                                                \
+    X(cmd_attach)                                                                                  \
+    X(cmd_changes)                                                                                 \
+    X(cmd_ddl)                                                                                     \
+    X(cmd_doctor)                                                                                  \
+    X(cmd_expire)                                                                                  \
+    X(cmd_fence)                                                                                   \
+    X(cmd_follow)                                                                                  \
+    X(cmd_gc)                                                                                      \
+    X(cmd_head)                                                                                    \
+    X(cmd_history)                                                                                 \
+    X(cmd_ingest)                                                                                  \
+    X(cmd_recover)                                                                                 \
+    X(cmd_register)                                                                                \
+    X(cmd_setup)
+
+#define DECLARE(name) extern const command name;
+COMMANDS(DECLARE)
 
 #define ENTRY(name) &(name),
-static const command *const commands[] = {
-#include "commands.inc"
-};
+static const command *const commands[] = {COMMANDS(ENTRY)};
 
 enum {
     EXIT_DONE = 0,

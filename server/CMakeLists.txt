@@ -5,8 +5,41 @@ if(ICEFENCE_POSTGRES)
   pkg_check_modules(libpq IMPORTED_TARGET GLOBAL libpq)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c edit/*.c store/*.c)
-add_library(icefence_server STATIC ${sources})
+add_library(icefence_server STATIC
+  auth.c
+  call.c
+  commits.c
+  edit/creation.c
+  edit/document.c
+  edit/document_parse.c
+  edit/edit.c
+  edit/identity.c
+  edit/keyed.c
+  edit/layout.c
+  edit/lists.c
+  edit/parts.c
+  edit/schema_rules.c
+  edit/snapshots.c
+  edit/views.c
+  idempotency.c
+  log.c
+  metrics.c
+  names.c
+  namespaces.c
+  objects.c
+  pending.c
+  principals.c
+  purge.c
+  registered.c
+  requirements.c
+  routes.c
+  server.c
+  store/pool.c
+  store/postgres.c
+  store/sqlite.c
+  store/store.c
+  swap.c
+  versions.c)
 target_include_directories(icefence_server PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(icefence_server PUBLIC icefence_internal PRIVATE PkgConfig::sqlite)
 if(ICEFENCE_POSTGRES AND libpq_FOUND)
@@ -16,7 +49,9 @@ else()
   message(STATUS "icefence-catalog is built without PostgreSQL")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS program/*.c)
-add_executable(icefence-catalog ${sources})
+add_executable(icefence-catalog
+  program/http.c
+  program/main.c
+  program/options.c)
 target_link_libraries(icefence-catalog PRIVATE icefence_server icefence_httpd)
 install(TARGETS icefence-catalog)

@@ -1,4 +1,11 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-icefence_registry(functions "fn_*.c")
-add_executable(icefence-udf ${sources})
+add_executable(icefence-udf
+  block.c
+  fn_attach.c
+  fn_changes.c
+  fn_head.c
+  fn_history.c
+  fn_register.c
+  fn_scan.c
+  main.c
+  rowbinary.c)
 target_link_libraries(icefence-udf PRIVATE icefence_internal)

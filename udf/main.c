@@ -9,14 +9,20 @@
 
 #include <signal.h>
 
-#define ENTRY(name) extern const sql_function name[];
-#include "functions.inc"
-#undef ENTRY
+/* Each is a list of SQL functions, defined in the file of its name. */
+#define FUNCTION_LISTS(X)                                                                          \
+    X(fn_attach)                                                                                   \
+    X(fn_changes)                                                                                  \
+    X(fn_head)                                                                                     \
+    X(fn_history)                                                                                  \
+    X(fn_register)                                                                                 \
+    X(fn_scan)
+
+#define DECLARE(name) extern const sql_function name[];
+FUNCTION_LISTS(DECLARE)
 
 #define ENTRY(name) name,
-static const sql_function *const function_lists[] = {
-#include "functions.inc"
-};
+static const sql_function *const function_lists[] = {FUNCTION_LISTS(ENTRY)};
 
 static const size_t largest_answer = 256 * MIB;
 

@@ -2,14 +2,23 @@
 
 #include <stdlib.h>
 
-#define ENTRY(name) extern const config_key name[];
-#include "config_keys.inc"
-#undef ENTRY
+/* Each declares the config keys of one folder, in the file of its name. */
+#define KEY_LISTS(X)                                                                               \
+    X(clickhouse_keys)                                                                             \
+    X(commit_keys)                                                                                 \
+    X(follow_keys)                                                                                 \
+    X(plan_keys)                                                                                   \
+    X(read_keys)                                                                                   \
+    X(rest_keys)                                                                                   \
+    X(serve_keys)                                                                                  \
+    X(storage_keys)                                                                                \
+    X(upkeep_keys)
+
+#define DECLARE(name) extern const config_key name[];
+KEY_LISTS(DECLARE)
 
 #define ENTRY(name) name,
-const config_key *const all_config_keys[] = {
-#include "config_keys.inc"
-    NULL};
+const config_key *const all_config_keys[] = {KEY_LISTS(ENTRY) NULL};
 
 const char *config_path(const char *path) {
     if (!path)

@@ -61,6 +61,10 @@ typedef struct {
 
 extern const os_interface os_native;
 
+/* Its `http`, which net/http_curl.c defines. */
+status http_curl_exchange(struct arena *scope, const struct http_request *request,
+                          struct http_response *response, error *err);
+
 /* The table in use. Replace it only while no other thread runs library code. */
 extern const os_interface *os;
 

@@ -1,6 +1,5 @@
 /* The real operating system behind the `os` table: Linux system calls, and libcurl for HTTP. */
 #include "base/os.h"
-#include "net/http_curl.h"
 
 #include <dirent.h>
 #include <errno.h>

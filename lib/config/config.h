@@ -21,8 +21,7 @@ typedef enum {
     CONFIG_CHOICE, /* stored in lower case */
 } config_type;
 
-/* A file named lib/FOLDER/NAME_keys.c declares keys by defining `const config_key NAME_keys[]`,
- * ended by `{0}`. */
+/* A folder declares its keys in an array that ends with `{0}`, which api/open.c lists. */
 typedef struct {
     const char *section; /* "icefence" for [icefence]; "catalog." for any [catalog.NAME] */
     const char *key;     /* a final * stands for any rest */

@@ -1,6 +1,7 @@
 /* The HTTP transport, on libcurl. A request borrows a handle from a pool, and with it that handle's
  * open connections. The pool's lock is held only to take and return a handle, never during I/O. */
-#include "net/http_curl.h"
+#include "base/os.h"
+#include "net/http.h"
 
 #include <curl/curl.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
+#include "commit/tables.h"
 #include "ingest/batch_id.h"
 #include "support.h"
-#include "tables.h"
 
 static status parse(const char *text, batch_id *id) {
     return batch_id_parse(&test_scope, slice_of(text), id, &test_error);

@@ -1,1 +1,0 @@
-icefence_requires(libzstd snappy liblz4 libmurmurhash)
