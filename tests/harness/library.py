@@ -40,14 +40,22 @@ class Library(Closing):
         if getattr(self._library, function)(*arguments, ctypes.byref(error)):
             raise LibraryError(error.status, error.message.decode())
 
-    def commit(
-        self, table: str, files: list[str], batch_id: str | None = None, flags: int = 0
-    ) -> dict[str, Any]:
+    def send(self, table: str, files: list[str]) -> None:
+        """Commits without reading the result, whose members differ between releases."""
+        self._library.icefence_free(self._commit(table, files, None, 0))
+
+    def _commit(self, table: str, files: list[str], batch_id: str | None, flags: int) -> Any:
         names = (ctypes.c_char_p * len(files))(*(file.encode() for file in files))
         info = ctypes.POINTER(_CommitInfo)()
         batch = None if batch_id is None else batch_id.encode()
         arguments = (table.encode(), names, ctypes.c_size_t(len(files)), batch, flags)
         self._call("icefence_commit", self._handle, *arguments, ctypes.byref(info))
+        return info
+
+    def commit(
+        self, table: str, files: list[str], batch_id: str | None = None, flags: int = 0
+    ) -> dict[str, Any]:
+        info = self._commit(table, files, batch_id, flags)
         result = {field[0]: getattr(info.contents, field[0]) for field in _CommitInfo._fields_}
         self._library.icefence_free(info)
         return result | {"warning": result["warning"].decode()}
