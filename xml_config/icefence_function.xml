@@ -131,4 +131,36 @@
         <stderr_reaction>throw</stderr_reaction>
         <deterministic>false</deterministic>
     </function>
+
+    <!-- The gateway's URL for the verified head, for iceberg() and icebergS3(). -->
+    <function>
+        <name>iceberg_url</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>String</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_url</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The same URL for every call by one query; iceberg_query_url.sql fills in the query. -->
+    <function>
+        <name>iceberg_url_for_query</name>
+        <argument><name>table</name><type>String</type></argument>
+        <argument><name>query_id</name><type>String</type></argument>
+        <argument><name>query_start_ms</name><type>Int64</type></argument>
+        <return_type>String</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_url_for_query</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
 </functions>

@@ -1,6 +1,6 @@
 #include "iceberg/manifest/avro.h"
 
-#include "base/os.h"
+#include "base/digest.h"
 
 #include <libdeflate.h>
 
@@ -160,10 +160,11 @@ static void put_header(buf *out, slice schema_text, const pairs *header) {
 status avro_file_write(buf *out, slice schema_text, const pairs *header, size_t count,
                        avro_producer produce, void *context, error *err) {
     SCRATCH(work);
-    char sync[SYNC_SIZE];
-    os->random(sync, sizeof sync);
     put_header(out, schema_text, header);
-    buf_append(out, sync, sizeof sync);
+    /* Not random, so that equal input gives equal bytes. */
+    digest sync;
+    TRY_ALLOC(sha256(buf_contents(out), &sync), err);
+    buf_append(out, sync.bytes, SYNC_SIZE);
 
     buf plain = buf_make(&work, out->limit), packed = buf_make(&work, out->limit);
     for (size_t next = 0; next < count;) {
@@ -174,7 +175,7 @@ status avro_file_write(buf *out, slice schema_text, const pairs *header, size_t 
         TRY(codec_deflate(buf_contents(&plain), &packed, err));
         avro_put_long(out, (int64_t)(next - first));
         avro_put_bytes(out, buf_contents(&packed));
-        buf_append(out, sync, sizeof sync);
+        buf_append(out, sync.bytes, SYNC_SIZE);
         buf_truncate(&plain, 0);
         buf_truncate(&packed, 0);
     }

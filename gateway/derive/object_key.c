@@ -1,0 +1,58 @@
+#include "gateway/derive/object_key.h"
+
+#include "gateway/fingerprint.h"
+
+const char *shown_location(arena *scope, slice path) {
+    char *text = slice_copy(scope, path);
+    if (!text)
+        return NULL;
+    size_t size = strcspn(text, "/"); /* the scheme, if there is one */
+    size += strspn(text + size, "/");
+    text[size + strcspn(text + size, "/")] = '\0';
+    return text;
+}
+
+bool deleted_paths(const data_file *deletes, slice *lower, slice *upper) {
+    const column_stats *stats = data_file_column(deletes, DELETED_PATH_FIELD_ID);
+    *lower = *upper = slice_of(deletes->referenced_data_file);
+    if (stats && !lower->data) {
+        *lower = stats->lower;
+        *upper = stats->upper;
+    }
+    return lower->data && upper->data;
+}
+
+bool is_below(const char *base, slice path) {
+    size_t size = strlen(base);
+    return path.size > size && memcmp(path.data, base, size) == 0 && path.data[size] == '/';
+}
+
+status shown_path(arena *scope, const char *base, const char *path, const char **out, error *err) {
+    *out = path;
+    if (is_below(base, slice_of(path)))
+        return OK;
+    fingerprint whole;
+    TRY(fingerprint_of(slice_of(path), &whole, err));
+    const char *name = strrchr(path, '/');
+    TRY_ALLOC(*out = text_format(scope, "%s/elsewhere/%s%s", base, whole.text, name ? name : ""),
+              err);
+    return OK;
+}
+
+const char *object_key(arena *scope, const char *rest) {
+    rest += strspn(rest, "/");
+    char *key = text_copy(scope, rest), *end = key;
+    for (const char *at = rest; key && *at; at++)
+        if (at[0] != '/' || at[1] != '/')
+            *end++ = *at;
+    if (key)
+        *end = '\0';
+    return key;
+}
+
+status object_key_check(const char *path, const char *other_path, error *err) {
+    if (text_equal(path, other_path))
+        return OK;
+    return FAIL(err, ERR_UNSUPPORTED, "ClickHouse cannot tell %.400s from %.400s; rename one", path,
+                other_path);
+}

@@ -1,0 +1,36 @@
+/* A pin is what a URL of the gateway names: one snapshot of one table, read with one schema and one
+ * name mapping. The URL is http://ADDRESS/BUCKET/FOLDER/. The folder spells out the pin and the
+ * bucket is its MAC, so any gateway with the same key can check and serve it. ClickHouse asks for
+ * data files without the folder, which is why the bucket alone must tell pins apart. */
+#ifndef ICEFENCE_GATEWAY_PIN_H
+#define ICEFENCE_GATEWAY_PIN_H
+
+#include "gateway/fingerprint.h"
+#include "table/resolve.h"
+
+#define NAME_MAPPING_PROPERTY "schema.name-mapping.default"
+
+typedef struct {
+    const char *table; /* catalog:namespace.table */
+    fingerprint uuid;
+    int64_t snapshot_id; /* or ABSENT */
+    int32_t schema_id;
+    fingerprint mapping;
+    const char *folder;
+    fingerprint bucket;
+} pin;
+
+status pin_make(arena *scope, const char *secret, const resolved_table *table, pin *out,
+                error *err);
+
+/* ERR_DENIED unless `bucket` is the MAC of `folder`. The result does not borrow from them. */
+status pin_parse(arena *scope, const char *secret, slice bucket, slice folder, pin *out,
+                 error *err);
+
+/* ERR_NOT_FOUND if `table` is another table of the same name. */
+status pin_check_table(const pin *of, const table_metadata *table, error *err);
+
+/* ERR_NOT_FOUND if `table` no longer has the pin's schema or name mapping. */
+status pin_check_columns(const pin *of, const table_metadata *table, error *err);
+
+#endif

@@ -1,0 +1,34 @@
+/* Where this host's gateway is, and how to ask it for a table's URL. The gateway does the lookup
+ * itself, so that a query costs the catalog one request. */
+#ifndef ICEFENCE_TABLE_GATEWAY_CLIENT_H
+#define ICEFENCE_TABLE_GATEWAY_CLIENT_H
+
+#include "table/client.h"
+
+/* The route behind iceberg_url. No bucket's name starts with an underscore. */
+#define GATEWAY_URL_ROUTE "/_icefence/v1/url"
+
+/* Starts each refusal, so that it stands out in ClickHouse's message. */
+#define GATEWAY_MESSAGE_PREFIX "icefence: "
+
+typedef struct {
+    const char *listen; /* as in 127.0.0.1:8183 */
+    const char *access_key;
+    const char *secret_key;
+} gateway_config;
+
+/* Reads [gateway]. ERR_CONFIG if it has no key, or an address that is not on loopback. */
+status gateway_config_of(const client *from, gateway_config *out, error *err);
+
+/* One run of a query. Clients reuse ids, so the id alone does not tell runs apart. */
+typedef struct {
+    slice id;
+    int64_t start_ms;
+} query_identity;
+
+/* The URL of the snapshot that `table` names now. With a `query`, it is the URL that the query was
+ * first given for that table. */
+status gateway_url(arena *scope, const client *from, slice table, const query_identity *query,
+                   const char **url, error *err);
+
+#endif
