@@ -1,5 +1,6 @@
-/* Writes a JSON tree as text. */
-#include "json/json.h"
+/* Turns values into JSON text, both for the streaming writer and for whole trees. Runs of bytes
+ * that need no escape are copied in one piece. */
+#include "json/writer.h"
 
 void json_write_string(buf *out, slice text) {
     buf_char(out, '"');
@@ -25,19 +26,99 @@ void json_write_string(buf *out, slice text) {
     buf_char(out, '"');
 }
 
+static void begin_value(json_writer *to, slice key) {
+    if (to->needs_comma)
+        buf_char(to->out, ',');
+    to->needs_comma = true;
+    if (key.data) {
+        json_write_string(to->out, key);
+        buf_char(to->out, ':');
+    }
+}
+
+void json_put_key(json_writer *to, const char *key) {
+    begin_value(to, (slice){key, key ? strlen(key) : 0});
+}
+
+static void begin_container(json_writer *to, const char *key, char bracket) {
+    json_put_key(to, key);
+    buf_char(to->out, bracket);
+    to->needs_comma = false;
+}
+
+static void end_container(json_writer *to, char bracket) {
+    buf_char(to->out, bracket);
+    to->needs_comma = true;
+}
+
+void json_begin_object(json_writer *to, const char *key) {
+    begin_container(to, key, '{');
+}
+
+void json_end_object(json_writer *to) {
+    end_container(to, '}');
+}
+
+void json_begin_array(json_writer *to, const char *key) {
+    begin_container(to, key, '[');
+}
+
+void json_end_array(json_writer *to) {
+    end_container(to, ']');
+}
+
+void json_put_text(json_writer *to, const char *key, const char *text) {
+    if (text)
+        json_put_slice(to, key, slice_of(text));
+    else
+        json_put_node(to, key, NULL);
+}
+
+void json_put_optional_text(json_writer *to, const char *key, const char *text) {
+    if (text)
+        json_put_slice(to, key, slice_of(text));
+}
+
+void json_put_slice(json_writer *to, const char *key, slice text) {
+    json_put_key(to, key);
+    json_write_string(to->out, text);
+}
+
+void json_put_texts(json_writer *to, const char *key, const text_list *texts) {
+    json_begin_array(to, key);
+    for (size_t i = 0; i < texts->count; i++)
+        json_put_text(to, NULL, texts->items[i]);
+    json_end_array(to);
+}
+
+void json_put_int(json_writer *to, const char *key, int64_t number) {
+    json_put_key(to, key);
+    buf_int(to->out, number);
+}
+
+void json_put_bool(json_writer *to, const char *key, bool flag) {
+    json_put_raw(to, key, slice_of(flag ? "true" : "false"));
+}
+
+void json_put_node(json_writer *to, const char *key, const json *node) {
+    json_put_key(to, key);
+    json_write(to->out, node);
+}
+
+void json_put_raw(json_writer *to, const char *key, slice value) {
+    json_put_key(to, key);
+    buf_slice(to->out, value);
+}
+
 static void write_children(buf *out, const json *parent) {
     bool is_object = parent->type == JSON_OBJECT;
-    buf_char(out, is_object ? '{' : '[');
+    json_writer to = {.out = out};
+    begin_container(&to, NULL, is_object ? '{' : '[');
     JSON_EACH (child, parent) {
-        if (is_object) {
-            json_write_string(out, (slice){child->key, child->key_size});
-            buf_char(out, ':');
-        }
+        begin_value(&to, (slice){is_object ? child->key : NULL, child->key_size});
         json_write(out, child);
-        if (child->next)
-            buf_char(out, ',');
     }
-    buf_char(out, is_object ? '}' : ']');
+    end_container(&to, is_object ? '}' : ']');
 }
 
 void json_write(buf *out, const json *node) {

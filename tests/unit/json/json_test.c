@@ -1,4 +1,5 @@
 #include "support.h"
+#include "json/writer.h"
 
 static status parse(const char *text) {
     json *root = NULL;
@@ -64,4 +65,24 @@ Test(json, edits_keep_member_order_and_spare_clones) {
     cr_assert_str_eq(test_json_text(root), "{'b':[2,4],'c':'x','d':true}");
     cr_assert(json_equal(copy, test_json("{'c':3,'b':[2],'a':1}")));
     cr_assert_not(json_equal(copy, root));
+}
+
+Test(json, the_writer_places_commas_and_escapes) {
+    buf text = buf_make(&test_scope, KIB);
+    json_writer to = {.out = &text};
+    json_begin_object(&to, NULL);
+    json_put_optional_text(&to, "absent", NULL);
+    json_begin_array(&to, "empty");
+    json_end_array(&to);
+    json_put_text(&to, "a\"b", "c\\\n\xff");
+    json_begin_array(&to, "");
+    json_put_int(&to, NULL, INT64_MIN);
+    json_put_bool(&to, NULL, false);
+    json_put_text(&to, NULL, NULL);
+    json_put_raw(&to, NULL, slice_of("{ }"));
+    json_put_node(&to, NULL, test_json("[1,2]"));
+    json_end_array(&to);
+    json_end_object(&to);
+    cr_assert_str_eq(text.data, "{\"empty\":[],\"a\\\"b\":\"c\\\\\\n\\ufffd\","
+                                "\"\":[-9223372036854775808,false,null,{ },[1,2]]}");
 }
