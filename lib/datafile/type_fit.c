@@ -1,6 +1,6 @@
 /* A table of the pairs of file type and Iceberg type that are allowed, each with what goes wrong in
  * some reader, if anything. Every grade comes from reading such a file with PyIceberg, Iceberg's
- * Java library and ClickHouse; the tests in tests/e2e/files repeat that. */
+ * Java library and ClickHouse; the tests in tests/e2e/datafile repeat that. */
 #include "datafile/type_fit.h"
 
 #include <stdio.h>

@@ -1,9 +1,14 @@
-"""Gives the marker `quick` to the tests that quick.txt lists."""
+"""The marker `quick`, for the tests that quick.txt lists, and fixtures that folders share."""
 
+import contextlib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
+
+from harness.commits import Target
+from harness.host import Host
+from harness.scripted import ScriptedTable
 
 HERE = Path(__file__).parent
 
@@ -29,3 +34,66 @@ def pytest_collection_modifyitems(config, items):
                 unused.discard(pattern)
     if unused and config.args_source == pytest.Config.ArgsSource.TESTPATHS:
         raise pytest.UsageError(f"{HERE}/quick.txt: no test matches {', '.join(sorted(unused))}")
+
+
+@pytest.fixture(scope="module")
+def engines():
+    with contextlib.ExitStack() as stack:
+        yield stack, {}
+
+
+@pytest.fixture
+def engine(engines, catalog, peers, tmp_path_factory):
+    """An engine with read-only keys, shared by a module's tests, so its workers are warm.
+
+    It plans as by default, except on SeaweedFS, where it always takes the pinned reader.
+    """
+    stack, started = engines
+    if catalog.kind not in started:
+        settings = {**catalog.settings(), "plan": "pinned" if catalog.kind == "seaweedfs" else None}
+        host = stack.enter_context(Host(tmp_path_factory.mktemp("engine"), settings))
+        keys = peers.seaweedfs.reader if catalog.on_s3 else None
+        started[catalog.kind] = host.clickhouse(s3=keys)
+    return started[catalog.kind]
+
+
+@pytest.fixture
+def name(namespace):
+    return f"{namespace}.orders"
+
+
+@pytest.fixture
+def reader(new_host, scripted):
+    """An icefence installation for the scripted catalog, whose tables have no files to list."""
+    return new_host({**scripted.settings(), "plan": "pinned"})
+
+
+@pytest.fixture
+def table(scripted):
+    """shop.orders in the scripted catalog, with snapshot 1 as its head."""
+    table = scripted.new_table()
+    scripted.publish("shop.orders", table.append(1))
+    return table
+
+
+@pytest.fixture
+def store(new_proxy, s3):
+    """A proxy before the S3 store."""
+    return new_proxy(s3.endpoint)
+
+
+@pytest.fixture
+def s3_table(scripted, reader, s3, store, tmp_path):
+    """Like `table`, but on S3, which `reader` reaches through `store`."""
+    table = ScriptedTable(f"s3://data/{scripted.port}-{tmp_path.name}", s3)
+    scripted.publish("shop.orders", table.append(1))
+    access = {"allowed-locations": "s3://data/", "clickhouse.named-collection": "lake"}
+    reader.configure({**s3.properties(), "s3.endpoint": store.url, **access})
+    return table
+
+
+@pytest.fixture
+def target(catalog, namespace, host):
+    """An empty orders table, with waits short enough for tests."""
+    host.configure({"commit.retry.max-wait-ms": 50})
+    return Target(catalog, f"{namespace}.orders").create()

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 from pyiceberg.conversions import from_bytes
 
-from e2e.files import samples
-from e2e.files.lake import by_pyarrow, field
-from e2e.files.samples import RANGES, WRITERS, ticks
+from e2e.datafile import samples
+from e2e.datafile.lake import by_pyarrow, field
+from e2e.datafile.samples import RANGES, WRITERS, ticks
 from harness.readers import Condition, plain, plain_rows
 
 

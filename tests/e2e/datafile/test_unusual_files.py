@@ -5,8 +5,8 @@ import re
 import pyarrow as pa
 import pytest
 
-from e2e.files.footer_edits import with_old_list, without_orc_magic
-from e2e.files.lake import by_pyarrow, field
+from e2e.datafile.footer_edits import with_old_list, without_orc_magic
+from e2e.datafile.lake import by_pyarrow, field
 from harness.readers import Condition
 
 pytestmark = [pytest.mark.catalogs("icefence"), pytest.mark.sanitize]

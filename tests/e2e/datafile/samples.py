@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from e2e.files.lake import by_pyarrow
+from e2e.datafile.lake import by_pyarrow
 
 WRITERS = ("pyarrow parquet", "clickhouse parquet", "pyarrow orc", "clickhouse orc")
 

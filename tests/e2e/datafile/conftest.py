@@ -1,6 +1,6 @@
 import pytest
 
-from e2e.files.lake import Lake
+from e2e.datafile.lake import Lake
 from harness.duckdb import DuckDB
 from harness.host import Host
 from harness.readers import ClickHouseReader, DuckDBReader, JavaReader, PyIcebergReader

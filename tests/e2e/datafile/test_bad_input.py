@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow.parquet import encryption
 
-from e2e.files.lake import by_pyarrow, field
+from e2e.datafile.lake import by_pyarrow, field
 
 pytestmark = [pytest.mark.catalogs("java"), pytest.mark.sanitize]
 

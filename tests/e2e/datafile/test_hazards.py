@@ -8,8 +8,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from e2e.files.lake import by_pyarrow
-from e2e.files.samples import ticks
+from e2e.datafile.lake import by_pyarrow
+from e2e.datafile.samples import ticks
 from harness.readers import Condition, arrow_schema, plain
 
 pytestmark = pytest.mark.catalogs("java")

@@ -17,8 +17,8 @@ import pytest
 from pyarrow import orc, parquet
 from pyiceberg.conversions import from_bytes
 
-from e2e.files.lake import by_pyarrow
-from e2e.files.samples import ticks
+from e2e.datafile.lake import by_pyarrow
+from e2e.datafile.samples import ticks
 from harness.spark import Spark
 
 pytestmark = pytest.mark.catalogs("icefence")
