@@ -29,6 +29,7 @@ add_executable(icefence_cli
   cmd_ingest.c
   cmd_recover.c
   cmd_register.c
+  cmd_serve.c
   cmd_setup.c
   duration.c
   lines.c

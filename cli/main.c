@@ -22,6 +22,7 @@
     X(cmd_ingest)                                                                                  \
     X(cmd_recover)                                                                                 \
     X(cmd_register)                                                                                \
+    X(cmd_serve)                                                                                   \
     X(cmd_setup)
 
 #define DECLARE(name) extern const command name;

@@ -1,3 +1,30 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(icefence_gateway STATIC ${sources})
+add_library(icefence_gateway STATIC
+  cache/block_index.c
+  cache/byte_cache.c
+  cache/disk.c
+  cache/fetch.c
+  cache/memory.c
+  cache/reader.c
+  derive/bounds.c
+  derive/entry.c
+  derive/footer.c
+  derive/footer_columns.c
+  derive/footer_orc.c
+  derive/footer_parquet.c
+  derive/group.c
+  derive/hazards.c
+  derive/object_key.c
+  derive/parquet_constant.c
+  derive/shown_table.c
+  derive/snapshot_view.c
+  derive/table_json.c
+  gateway.c
+  pin.c
+  query_urls.c
+  request.c
+  route_rest.c
+  route_s3.c
+  route_url.c
+  views.c
+)
 target_link_libraries(icefence_gateway PUBLIC icefence_httpd)

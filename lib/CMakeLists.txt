@@ -76,6 +76,7 @@ add_library(icefence_objects OBJECT
   commit/summary.c
   config/config.c
   config/ini.c
+  config/gateway_keys.c
   config/serve_keys.c
   config/value.c
   datafile/arrow_schema.c
@@ -172,6 +173,7 @@ add_library(icefence_objects OBJECT
   storage/storage_keys.c
   table/client.c
   table/footer_fetch.c
+  table/gateway_client.c
   table/head.c
   table/history.c
   table/load.c

@@ -6,6 +6,7 @@ add_executable(icefence-udf
   fn_history.c
   fn_register.c
   fn_scan.c
+  fn_url.c
   main.c
   rowbinary.c)
 target_link_libraries(icefence-udf PRIVATE icefence_internal)

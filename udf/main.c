@@ -16,7 +16,8 @@
     X(fn_head)                                                                                     \
     X(fn_history)                                                                                  \
     X(fn_register)                                                                                 \
-    X(fn_scan)
+    X(fn_scan)                                                                                     \
+    X(fn_url)
 
 #define DECLARE(name) extern const sql_function name[];
 FUNCTION_LISTS(DECLARE)

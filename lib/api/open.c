@@ -10,6 +10,7 @@
     X(plan_keys)                                                                                   \
     X(read_keys)                                                                                   \
     X(rest_keys)                                                                                   \
+    X(gateway_keys)                                                                                \
     X(serve_keys)                                                                                  \
     X(storage_keys)                                                                                \
     X(upkeep_keys)
