@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(APPEND sources ${PROJECT_SOURCE_DIR}/udf/block.c)
 # Compiled in every build, so that the targets keep up with the code; linked only for libFuzzer.
 add_library(fuzz_objects OBJECT ${sources})
-target_link_libraries(fuzz_objects PUBLIC icefence_server icefence_setup)
+target_link_libraries(fuzz_objects PUBLIC icefence_server icefence_gateway icefence_setup)
 if(ICEFENCE_SANITIZE MATCHES "fuzzer-no-link")
   add_executable(icefence-fuzz)
   target_link_libraries(icefence-fuzz PRIVATE fuzz_objects)

@@ -17,6 +17,8 @@ static const struct {
                {"parquet", fuzz_parquet},
                {"orc", fuzz_orc},
                {"request", fuzz_request},
+               {"gateway_request", fuzz_gateway_request},
+               {"gateway_footer", fuzz_gateway_footer},
                {"texts", fuzz_texts}};
 
 static fuzz_target *chosen;

@@ -233,6 +233,17 @@ def main():
         "parquet": data_files(parquet.write_table, ["none"]),
         "orc": data_files(orc.write_table, ["uncompressed", "zlib", "snappy", "zstd", "lz4"]),
         "request": requests(),
+        "gateway_request": [
+            "GET /bucket/v1_1_0/a%20b?list-type=2&prefix=x%2F\nRange: bytes=1-5\n"
+            "Authorization: Bearer gateway-secret-key\n",
+            "HEAD /bucket/key?b=1&a=2\nHost: h\nx-amz-date: 19700101T000001Z\nRange: bytes=-5\n"
+            "Authorization: AWS4-HMAC-SHA256 Credential=key/19700101/r/s3/aws4_request, "
+            "SignedHeaders=host;x-amz-date, Signature=00\n",
+        ],
+        "gateway_footer": [
+            *data_files(parquet.write_table, ["none"]),
+            *data_files(orc.write_table, ["uncompressed", "zlib"]),
+        ],
         "texts": texts(min(metadata, key=len)),
     }
     for target, inputs in seeds.items():

@@ -10,6 +10,7 @@ typedef status fuzz_target(arena *scope, slice input, error *err);
 
 fuzz_target fuzz_table_ref, fuzz_filter, fuzz_config, fuzz_rowbinary, fuzz_request, fuzz_texts;
 fuzz_target fuzz_metadata, fuzz_commit_request, fuzz_avro, fuzz_parquet, fuzz_orc;
+fuzz_target fuzz_gateway_request, fuzz_gateway_footer;
 
 void require(bool holds, const char *claim, const error *err);
 #define REQUIRE(claim) require(claim, #claim, err)
