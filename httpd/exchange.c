@@ -7,7 +7,7 @@
 
 enum {
     JOINED_REPLY_BYTES = 32 * 1024, /* a smaller reply is copied, to go out with its headers */
-    STREAM_BUFFER_BYTES = 64 * 1024,
+    STREAM_BUFFER_BYTES = 128 * 1024,
     /* Hanging up on a client that is still sending can cost it the reply, so a body that is only a
      * little too large is received and thrown away. */
     DISCARDED_BYTES = 64 * 1024

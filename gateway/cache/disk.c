@@ -14,6 +14,9 @@
 
 enum {
     NAME_SIZE = 55,
+    /* A block used this recently is not replaced. Otherwise a repeated scan of more than the cache
+     * holds would write every block, and evict each before its next use. */
+    PROTECTED_MS = 60000,
     LEAST_COST = 64 * 1024,                /* bounds the number of files, and so the index */
     LEAST_FREE_BYTES = 1024 * 1024 * 1024, /* the disk may also hold the journal of commits */
 };
@@ -95,9 +98,11 @@ static bool remove_oldest(block_disk *disk, int64_t used_by_ms) {
     return goes;
 }
 
-static void make_room(block_disk *disk, size_t room) {
-    while (disk->size + room > disk->capacity && remove_oldest(disk, INT64_MAX)) {
-    }
+static bool make_room(block_disk *disk, size_t room, int64_t used_by_ms) {
+    while (disk->size + room > disk->capacity)
+        if (!remove_oldest(disk, used_by_ms))
+            return false;
+    return true;
 }
 
 void disk_remove_idle(block_disk *disk) {
@@ -178,7 +183,7 @@ status disk_open(arena *owner, const char *folder, size_t capacity, int64_t idle
         return OK;
     TRY(claim_folder(owner, folder, err));
     TRY(load_index(disk, err));
-    make_room(disk, 0);
+    make_room(disk, 0, INT64_MAX);
     disk_remove_idle(disk);
     return OK;
 }
@@ -255,9 +260,9 @@ void disk_write(block_disk *disk, const block_key *key, slice data) {
     disk_block item = {.entry.key = *key,
                        .cost = cost_of(sizeof(block_header) + data.size),
                        .used_ms = os->wall_ms()};
-    if (item.cost > disk->capacity || disk_has(disk, key))
+    if (item.cost > disk->capacity || disk_has(disk, key) ||
+        !make_room(disk, item.cost, item.used_ms - PROTECTED_MS))
         return;
-    make_room(disk, item.cost);
     block_path path = path_of(disk, key);
     if (!is_nearly_full(disk) && write_file(path.text, key, data) && add(disk, &item))
         return;
