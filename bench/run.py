@@ -19,6 +19,7 @@ from harness import install
 BENCHMARKS = {
     "head": ["head.py"],
     "scan": ["scan.py"],
+    "gateway": ["gateway.py"],
     "catalog": ["catalog.py"],
     "commit": ["commit.py"],
     "ingest": ["commit.py", "--ingest"],
