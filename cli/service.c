@@ -1,3 +1,4 @@
+/* SIGINT and SIGTERM are blocked in every thread, and the main thread waits for them. */
 #include "service.h"
 
 #include "base/os.h"

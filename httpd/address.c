@@ -1,3 +1,4 @@
+/* The C library parses the host; the port is whatever follows the last colon. */
 #include "httpd/address.h"
 
 #include "base/file.h"

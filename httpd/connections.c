@@ -1,3 +1,5 @@
+/* One list under one mutex. A connection moves to its end at each change of phase, so the list
+ * stays in order of age and the first that fits is the one to cut. */
 #include "httpd/connections.h"
 
 #include "base/os.h"

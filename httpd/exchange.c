@@ -1,3 +1,5 @@
+/* The library calls back at the request line, after the headers, for each piece of the body, and
+ * once more when the request is whole. Only that last call runs the handler. */
 #include "httpd/exchange.h"
 
 #include "base/buf.h"

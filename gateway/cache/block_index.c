@@ -1,3 +1,4 @@
+/* A hash table with a fixed number of chains. Keys already hold a hash, so none is computed. */
 #include "gateway/cache/block_index.h"
 
 enum {

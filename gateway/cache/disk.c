@@ -1,3 +1,5 @@
+/* The mutex guards only the index. Files are read and written outside it, so a reader may find its
+ * file just evicted, which is a miss like any other. */
 #include "gateway/cache/disk.h"
 
 #include "base/deploy.h"

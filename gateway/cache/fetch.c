@@ -1,3 +1,5 @@
+/* The store's bytes are copied into one block after the other. After a failure, every block that
+ * is not yet full gets the error. */
 #include "gateway/cache/fetch.h"
 
 static void settle_next(block_fetch *fetch, const error *failure) {

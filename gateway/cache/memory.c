@@ -1,3 +1,5 @@
+/* One mutex guards the index and every block's state, but not its data: only the filler touches
+ * that until the block is ready, and nobody changes it afterwards. */
 #include "gateway/cache/memory.h"
 
 #include "base/os.h"

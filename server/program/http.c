@@ -1,3 +1,4 @@
+/* The catalog's reply parts go to the listener as they are, so cached metadata is not copied. */
 #include "server/program/http.h"
 
 #include "server/call.h"
