@@ -1,4 +1,6 @@
-/* Passes a reply through the host's mark. */
+/* Keeps a host from going back in a table's history, as it would if a catalog were restored from a
+ * backup or a replica lagged. A lookup calls monotonic_begin before its request, monotonic_check on
+ * the reply, and monotonic_accept before it uses the reply. */
 #ifndef ICEFENCE_TABLE_MONOTONIC_H
 #define ICEFENCE_TABLE_MONOTONIC_H
 
@@ -11,17 +13,18 @@ typedef struct {
     const mark *before; /* as read before the request was sent */
     bool locked;        /* the lock has been held since before that */
     bool must_repeat;   /* set when the reply cannot be ordered against a concurrent one */
-} fence;
+} monotonic_guard;
 
 /* Reads the mark; call it before sending the request. With `locked`, it first takes the lock, until
- * `scope` ends, so that the pass cannot ask for a repeat. */
-status fence_open(arena *scope, const mark_file *file, bool locked, deadline due, fence *out,
-                  error *err);
+ * `scope` ends, so that monotonic_accept cannot ask for a repeat. */
+status monotonic_begin(arena *scope, const mark_file *file, bool locked, deadline due,
+                       monotonic_guard *out, error *err);
 
 /* Refuses a state that is older than the mark, or a fork, with ERR_FENCED. */
-status fence_check(const fence *gate, const table_state *state, error *err);
+status monotonic_check(const monotonic_guard *guard, const table_state *state, error *err);
 
 /* Verifies storage unless this host already has, sets `table->verified`, and moves the mark. */
-status fence_pass(fence *gate, const table_state *state, resolved_table *table, error *err);
+status monotonic_accept(monotonic_guard *guard, const table_state *state, resolved_table *table,
+                        error *err);
 
 #endif

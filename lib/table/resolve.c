@@ -1,4 +1,8 @@
-/* Enforces R5 (Fail closed): a lookup ends with the state that the catalog has just given, fenced
+/* Loads the table (load.c), compares the reply with the mark (monotonic.c), picks the snapshot, and
+ * has storage verified (verify.c). It asks again if a concurrent commit or expired keys may explain
+ * a failure.
+ *
+ * Enforces R5 (Fail closed): a lookup ends with the state that the catalog has just given, checked
  * and verified, or with one error that names the table. There is no fallback. */
 #include "table/resolve.h"
 
@@ -81,11 +85,11 @@ static bool worth_repeating(arena *scope, lookup *state, status result, const re
 static status attempt(arena *scope, arena *held, lookup *state, resolved_table *table, bool *repeat,
                       error *err) {
     SCRATCH(marks);
-    fence gate;
+    monotonic_guard guard;
     const loaded_table *loaded = NULL;
-    TRY(fence_open(&marks, &state->mark, state->hold_lock, state->request.due, &gate, err));
+    TRY(monotonic_begin(&marks, &state->mark, state->hold_lock, state->request.due, &guard, err));
     TRY(load_table(held, &state->request, &loaded, err));
-    TRY(fence_check(&gate, &loaded->state, err));
+    TRY(monotonic_check(&guard, &loaded->state, err));
 
     table->reply = &loaded->reply;
     table->metadata = &loaded->reply.metadata;
@@ -94,9 +98,9 @@ static status attempt(arena *scope, arena *held, lookup *state, resolved_table *
     table->store.due = state->request.due;
     TRY(select_snapshot(state->options, table, err));
 
-    status result = fence_pass(&gate, &loaded->state, table, err);
-    state->hold_lock |= gate.must_repeat;
-    *repeat = gate.must_repeat || worth_repeating(scope, state, result, table, err);
+    status result = monotonic_accept(&guard, &loaded->state, table, err);
+    state->hold_lock |= guard.must_repeat;
+    *repeat = guard.must_repeat || worth_repeating(scope, state, result, table, err);
     return result == OK || *repeat ? OK : err->code;
 }
 

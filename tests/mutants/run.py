@@ -49,7 +49,7 @@ static status describe_state(arena *kept, loaded_table *table, error *err) {
 """
 DESCRIBE_STATE = "static status describe_state(arena *kept, loaded_table *table, error *err) {"
 SEND_LOAD = "TRY(catalog_send(&kept, request->from, &get, &response, err));"
-CHECK_FENCE = "TRY(fence_check(&gate, &loaded->state, err));"
+CHECK_MARK = "TRY(monotonic_check(&guard, &loaded->state, err));"
 JUDGE_REPLY = "commit_event event = commit_reply_event(sent, &response);"
 SYNC = "result = file_check(os->sync(file)"
 
@@ -64,9 +64,9 @@ MUTANTS = [
            "return OK;"),
     Mutant("R3", "accept a reply that contradicts itself",
            *early("verify_consistency(const table_metadata *table, error *err) {", "OK")),
-    Mutant("R4", "accept an older state", CHECK_FENCE, ""),
-    Mutant("R4", "read the mark after the request", CHECK_FENCE,
-           "TRY(mark_file_read(&marks, &state->mark, &gate.before, err));" + CHECK_FENCE),
+    Mutant("R4", "accept an older state", CHECK_MARK, ""),
+    Mutant("R4", "read the mark after the request", CHECK_MARK,
+           "TRY(mark_file_read(&marks, &state->mark, &guard.before, err));" + CHECK_MARK),
     Mutant("R4", "never move the mark",
            "changed ? mark_file_write", "false ? mark_file_write"),
     Mutant("R4", "answer from a mark that is not synced",
