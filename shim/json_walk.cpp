@@ -1,3 +1,6 @@
+/* Walks a document with simdjson's On-Demand parser, and calls the visitor for each token. A
+ * container that the visitor skips is handed over as raw text. Each thread keeps one parser, and so
+ * reuses its buffers. */
 #include "json_walk.h"
 
 #include <simdjson.h>

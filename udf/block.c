@@ -1,3 +1,5 @@
+/* Reads a block's rows, and keeps each different row once, so that it is evaluated once. The
+ * answers are then written in the order of the original rows. */
 #include "block.h"
 
 #include "base/map.h"

@@ -1,3 +1,5 @@
+/* iceberg_safe_attach and iceberg_attach_if_head: resolve a table, and return the SELECT that reads
+ * it, for eval() to run. The second fails unless the head is the given snapshot. */
 #include "function.h"
 #include "plan/scan.h"
 #include "table/head.h"

@@ -1,3 +1,5 @@
+/* iceberg_changes and iceberg_changes_with: return the SELECT of the rows appended after a
+ * snapshot. plan/changes.h plans it. */
 #include "function.h"
 #include "plan/changes.h"
 

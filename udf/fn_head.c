@@ -1,3 +1,5 @@
+/* iceberg_head and iceberg_head_or_error: describe a table's head as a tuple. The second returns a
+ * failure as a member of it, so that one bad table does not fail a query over many. */
 #include "function.h"
 #include "table/head.h"
 

@@ -1,3 +1,4 @@
+/* iceberg_history: returns a table's snapshots as an array of tuples. */
 #include "function.h"
 #include "table/history.h"
 

@@ -1,3 +1,4 @@
+/* iceberg_scan: returns the SELECT of a table's rows that match a filter. plan/scan.h plans it. */
 #include "function.h"
 #include "plan/scan.h"
 

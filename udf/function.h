@@ -1,5 +1,8 @@
-/* A SQL function. A file udf/fn_NAME.c adds some by defining `const sql_function fn_NAME[]`, ended
- * by `{0}`. Equal rows of a block are evaluated once, and different rows on several threads. */
+/* What a SQL function provides. To add one, define `const sql_function fn_NAME[]`, ended by `{0}`,
+ * in udf/fn_NAME.c, name it in FUNCTION_LISTS (main.c), and declare it to ClickHouse in
+ * xml_config/.
+ *
+ * Equal rows of a block are evaluated once, and different rows on several threads. */
 #ifndef ICEFENCE_UDF_FUNCTION_H
 #define ICEFENCE_UDF_FUNCTION_H
 

@@ -1,3 +1,5 @@
+/* Integers are little-endian, and sizes are varints. A Nullable starts with a byte that is 1 for
+ * NULL, and then has no value. */
 #include "rowbinary.h"
 
 #include <endian.h>

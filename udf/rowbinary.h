@@ -1,4 +1,4 @@
-/* Writing values in ClickHouse's RowBinary format. A tuple is its fields, one after another. */
+/* Writes values in ClickHouse's RowBinary format. A tuple is its fields, one after another. */
 #ifndef ICEFENCE_UDF_ROWBINARY_H
 #define ICEFENCE_UDF_ROWBINARY_H
 

@@ -1,3 +1,5 @@
+/* Opens and closes the C API's handle, and passes errors and results to the caller. A result is
+ * copied, with its texts, into one allocation, so that one icefence_free releases it. */
 #include "api/handle.h"
 
 #include "api/open.h"

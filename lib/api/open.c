@@ -1,3 +1,5 @@
+/* Reads the config file against the keys that each folder declares, and makes a client from it. The
+ * keys are gathered here because only this folder may depend on all the others. */
 #include "api/open.h"
 
 #include <stdlib.h>

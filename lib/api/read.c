@@ -1,3 +1,5 @@
+/* The C API's read functions. Each resolves the table in an arena of its own, and copies the result
+ * out for the caller. */
 #include "api/handle.h"
 #include "plan/scan.h"
 #include "table/head.h"

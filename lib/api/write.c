@@ -1,3 +1,5 @@
+/* The C API's icefence_commit and icefence_recover. They check their arguments, and leave the work
+ * to ingest/ingest.c and commit/recover.c. */
 #include "api/handle.h"
 #include "commit/recover.h"
 #include "ingest/ingest.h"

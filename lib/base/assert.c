@@ -1,3 +1,4 @@
+/* Prints an assertion that failed, and aborts. */
 #include "base/assert.h"
 
 #include <stdio.h>

@@ -1,3 +1,5 @@
+/* Calls each codec's library. The size of a block's contents is not known in advance, so
+ * decompression guesses it, and tries again with more room, up to the buffer's cap. */
 #include "base/codec.h"
 
 #include <libdeflate.h>

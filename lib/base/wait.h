@@ -1,4 +1,5 @@
-/* Waiting for another thread, up to a deadline. */
+/* Waits on a condition variable until a deadline. The wait uses the monotonic clock, so setting the
+ * time of day does not change it. */
 #ifndef ICEFENCE_BASE_WAIT_H
 #define ICEFENCE_BASE_WAIT_H
 

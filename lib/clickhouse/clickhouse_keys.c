@@ -1,3 +1,4 @@
+/* The config keys of a [clickhouse.NAME] section, which says how to connect to a server. */
 #include "config/config.h"
 
 const config_key clickhouse_keys[] = {

@@ -1,3 +1,5 @@
+/* Writes each value as a constant that means the same in any session: a timestamp, for example, is
+ * a count since 1970 in UTC. A filter is written node by node, each in parentheses. */
 #include "clickhouse/expression.h"
 
 #include "base/clock.h"

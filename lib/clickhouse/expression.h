@@ -1,4 +1,4 @@
-/* Values and filters as ClickHouse expressions. */
+/* Writes Iceberg values and parsed filters as ClickHouse expressions, for use in a SELECT. */
 #ifndef ICEFENCE_CLICKHOUSE_EXPRESSION_H
 #define ICEFENCE_CLICKHOUSE_EXPRESSION_H
 

@@ -1,4 +1,6 @@
-/* Enforces R6 (Read-only, no secrets) for file lists: the text names a collection instead of keys.
+/* Writes the call of a table function, with its files, format and columns.
+ *
+ * Enforces R6 (Read-only, no secrets) for file lists: the text names a collection instead of keys.
  * Enforces R7 (Confined) for globs in them: such a path is refused. */
 #include "clickhouse/file_reader.h"
 
@@ -19,7 +21,7 @@ status file_reader_check(const location *file, error *err) {
 }
 
 bool file_reader_can_share(const location *a, const location *b) {
-    /* A brace list has no escape for a comma. */
+    /* Files of one s3() call are written as {a,b,c}, which has no escape for a comma. */
     return location_same_bucket(a, b) &&
            (a->store == STORE_FILE || (!strchr(a->path, ',') && !strchr(b->path, ',')));
 }

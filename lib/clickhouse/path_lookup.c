@@ -1,4 +1,5 @@
-/* Only the end of `_path` is used, since its start differs between readers and endpoints. */
+/* The lookup uses only the end of `_path`, ClickHouse's column for a row's file, since the start
+ * differs between readers and endpoints. */
 #include "clickhouse/path_lookup.h"
 
 #include "base/map.h"

@@ -1,4 +1,6 @@
-/* Enforces R6 (Read-only, no secrets) for names and paths: whatever they hold stays one token. */
+/* Writes a name or a text between quotes, with escapes.
+ *
+ * Enforces R6 (Read-only, no secrets) for names and paths: whatever they hold stays one token. */
 #include "clickhouse/sql.h"
 
 static void write_quoted(buf *out, slice text, char quote) {

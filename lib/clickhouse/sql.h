@@ -1,4 +1,4 @@
-/* Quoting for ClickHouse SQL. */
+/* Quotes names and text for ClickHouse SQL. */
 #ifndef ICEFENCE_CLICKHOUSE_SQL_H
 #define ICEFENCE_CLICKHOUSE_SQL_H
 

@@ -1,3 +1,4 @@
+/* Copies a template, and quotes each argument as its placeholder says (sql.c does the quoting). */
 #include "clickhouse/statement.h"
 
 #include "clickhouse/sql.h"

@@ -1,4 +1,5 @@
-/* Statements from templates, so that no name or value reaches SQL unquoted by mistake. */
+/* Builds SQL statements from templates, so that no name or value reaches SQL unquoted by
+ * mistake. */
 #ifndef ICEFENCE_CLICKHOUSE_STATEMENT_H
 #define ICEFENCE_CLICKHOUSE_STATEMENT_H
 
@@ -13,9 +14,11 @@ typedef struct {
 /* Reads database.name, where backticks quote a part. */
 status sql_table_parse(arena *scope, const char *text, sql_table *out, error *err);
 
-/* In `pattern`, $q takes a text and writes a literal, $n a text as a name, $t a `const sql_table
- * *`, $i an int64_t, and $s a text that is SQL already. A NULL argument counts as a failed
- * allocation. */
+/* Each placeholder in `pattern` takes one argument. A NULL one counts as a failed allocation.
+ *
+ *   $q  a text, written as a literal    $t  a pointer to a sql_table
+ *   $n  a text, written as a name       $i  an int64_t
+ *   $s  a text that is SQL already */
 void sql_append(buf *out, const char *pattern, ...);
 
 /* The same, as a new text. NULL when memory runs out. */

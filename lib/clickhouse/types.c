@@ -1,3 +1,5 @@
+/* A table names the ClickHouse type of each primitive, and nested types are written recursively. A
+ * conversion rebuilds a struct field by field, matched by id, and then casts the result. */
 #include "clickhouse/types.h"
 
 #include "clickhouse/sql.h"

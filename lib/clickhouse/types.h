@@ -1,4 +1,5 @@
-/* The ClickHouse types in which every read gives Iceberg's. */
+/* Which ClickHouse type stands for each Iceberg type. Every kind of read gives these types, so this
+ * also writes the SQL that converts a column from the type that a file or a reader has. */
 #ifndef ICEFENCE_CLICKHOUSE_TYPES_H
 #define ICEFENCE_CLICKHOUSE_TYPES_H
 

@@ -1,3 +1,6 @@
+/* Walks from the head through the parents, and stops once the sequence numbers are below that of
+ * the snapshot sought. Only if that finds nothing are the summaries parsed, to tell a cherry-pick,
+ * or a history that has expired, from a rollback. */
 #include "commit/ancestry.h"
 
 const snapshot *snapshot_parent(const table_metadata *table, const snapshot *child) {

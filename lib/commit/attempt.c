@@ -1,4 +1,6 @@
-/* Enforces the second half of W2 (Files first): a request goes out only after its files are
+/* Keeps an attempt's entry in the journal in step with what is known of its request.
+ *
+ * Enforces the second half of W2 (Files first): a request goes out only after its files are
  * complete and the journal says, durably, that it may have been sent. */
 #include "commit/attempt.h"
 

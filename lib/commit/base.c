@@ -1,3 +1,6 @@
+/* Checks that the table can be written, and loads the parent's manifest list. The list that this
+ * process last wrote for a branch is cached, so a writer that has the branch to itself does not
+ * fetch it again. */
 #include "commit/base.h"
 
 #include "base/assert.h"

@@ -1,3 +1,4 @@
+/* The config keys for retrying commits, and for a table's staging prefixes. */
 #include "config/config.h"
 
 extern const config_key commit_keys[];

@@ -1,3 +1,6 @@
+/* One loop: do the work of the machine's state (prepare, send or look), turn the outcome into an
+ * event, pass that to the machine, and then discard files or wait as it says. The catalog's HTTP
+ * statuses become events here. */
 #include "commit/protocol.h"
 
 #include "base/assert.h"
@@ -67,9 +70,9 @@ deadline commit_request_due(const commit_run *run) {
 
 /* A key may be reused only for as long as the catalog promises to remember it. */
 static status idempotency_key(arena *scope, const commit_run *run, const char **key, error *err) {
-    const catalog_config *offered = NULL;
-    TRY(catalog_get_config(scope, run->catalog, commit_request_due(run), &offered, err));
-    int64_t lifetime_ms = offered->idempotency_lifetime_ms;
+    const catalog_config *stated = NULL;
+    TRY(catalog_get_config(scope, run->catalog, commit_request_due(run), &stated, err));
+    int64_t lifetime_ms = stated->idempotency_lifetime_ms;
     bool valid = lifetime_ms > 0 && os->wall_ms() - run->began_ms < lifetime_ms;
     *key = valid ? run->idempotency_key : NULL;
     return OK;

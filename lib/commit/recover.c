@@ -1,3 +1,5 @@
+/* Goes through the journal's slots, and tries to lock each. One that is locked already belongs to a
+ * running writer, and is left alone. A request is sent again only if all its files still exist. */
 #include "commit/recover.h"
 
 #include "commit/attempt.h"

@@ -1,3 +1,6 @@
+/* Reads the parent's manifests a few at a time, and looks each entry up among the files to remove.
+ * Paths are compared in their normal form. A deletion vector goes with its data file, and a file
+ * that no manifest has fails the commit. */
 #include "commit/removal.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* The request is a JSON tree, and each setter adds to the requirement or update that was begun
+ * last. A failed allocation is remembered, and reported once, by request_finish. */
 #include "commit/request.h"
 
 commit_request request_make(arena *scope) {

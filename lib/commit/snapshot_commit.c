@@ -1,3 +1,5 @@
+/* Supplies protocol.c with the steps of a commit that adds a snapshot. An attempt is in the journal
+ * before its files are written, so that recovery can find them after a crash. */
 #include "commit/snapshot_commit.h"
 
 #include "base/assert.h"

@@ -1,4 +1,6 @@
-/* Enforces W1 (Fenced): every request asserts the table, the branch's head, and the schema and spec
+/* Lists the requirements and updates of a commit that adds a snapshot.
+ *
+ * Enforces W1 (Fenced): every request asserts the table, the branch's head, and the schema and spec
  * that its files were checked against. */
 #include "commit/snapshot_request.h"
 

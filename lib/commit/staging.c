@@ -1,3 +1,6 @@
+/* Staging prefixes come from the config's [table.NAME] sections. Files under an owned prefix may be
+ * deleted, so such a prefix must not overlap another table's. The data and metadata folders come
+ * from the table's properties, or else lie under its location. */
 #include "commit/staging.h"
 
 #include <inttypes.h>

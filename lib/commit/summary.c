@@ -1,3 +1,5 @@
+/* One table gives the summary's keys for each count: added, removed and total. Partitions are kept
+ * in a set, so that each changed one counts once. */
 #include "commit/summary.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* The config keys of the [gateway] section that size its cache and limit its connections. */
 #include "config/config.h"
 
 const config_key serve_keys[] = {

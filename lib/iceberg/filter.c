@@ -1,3 +1,6 @@
+/* A recursive-descent parser over the tokens of filter_tokens.c. It looks each column up in the
+ * schema as it goes, and reads each value in that column's type. The tree has few kinds of node: =
+ * is an IN with one value, and BETWEEN is two comparisons. */
 #include "iceberg/filter.h"
 
 #include "iceberg/filter_tokens.h"

@@ -1,3 +1,5 @@
+/* Scans the text once. Quoted names and strings lose their quotes and escapes, as in ClickHouse,
+ * and each token keeps its position for error messages. */
 #include "iceberg/filter_tokens.h"
 
 #include "base/buf.h"

@@ -1,4 +1,5 @@
-/* Splits a filter into tokens. */
+/* Splits the text of a filter into words, numbers, quoted names, strings and symbols, for filter.c
+ * to parse. */
 #ifndef ICEFENCE_ICEBERG_FILTER_TOKENS_H
 #define ICEFENCE_ICEBERG_FILTER_TOKENS_H
 

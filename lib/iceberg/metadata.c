@@ -1,3 +1,6 @@
+/* Reads the metadata's JSON into structs that point into the JSON tree. What v1 spells differently
+ * is brought into the later form. A busy table has thousands of snapshots, so they are indexed by
+ * id, and a summary is parsed only when it is asked for. */
 #include "iceberg/metadata.h"
 
 #include "base/gzip.h"

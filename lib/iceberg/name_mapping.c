@@ -1,3 +1,5 @@
+/* A mapping is an array of entries for each level of the schema, searched in order. Extending it
+ * adds the names that are missing, and never moves a name to another field id. */
 #include "iceberg/name_mapping.h"
 
 #include "iceberg/metadata.h"

@@ -1,3 +1,5 @@
+/* Reads and writes the JSON of a partition spec. A transform that we do not know is kept as
+ * TRANSFORM_UNKNOWN, so that its table can still be read. */
 #include "iceberg/partition_spec.h"
 
 #include <strings.h>

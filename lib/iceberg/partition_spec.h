@@ -1,4 +1,5 @@
-/* Partition specs and the names of transforms. */
+/* A partition spec says how a table's files are divided: each of its fields applies a transform,
+ * such as day or bucket, to one column. transform.h computes the transforms. */
 #ifndef ICEFENCE_ICEBERG_PARTITION_SPEC_H
 #define ICEFENCE_ICEBERG_PARTITION_SPEC_H
 

@@ -1,3 +1,5 @@
+/* Parses and writes types recursively. A list's element and a map's key and value are held as
+ * fields, like a struct's, so one walk serves all nested types. */
 #include "iceberg/schema.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* Iceberg types and schemas, and their JSON. */
+/* Iceberg's types and schemas as trees of fields, read from and written to the JSON of table
+ * metadata. */
 #ifndef ICEFENCE_ICEBERG_SCHEMA_H
 #define ICEFENCE_ICEBERG_SCHEMA_H
 

@@ -1,3 +1,6 @@
+/* Compares, encodes and truncates values. Every primitive type is held in one of four forms: an
+ * integer, a real, a decimal or bytes. Decoding also takes the narrower encoding that a column had
+ * before its type was promoted. */
 #include "iceberg/value.h"
 
 #include <math.h>

@@ -1,3 +1,5 @@
+/* Small parsers that each take their part from the front of the text. A decimal or a timestamp with
+ * more places than its type holds is refused, not rounded. */
 #include "iceberg/value_text.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
-/* Reading a single value from text, as filters and a schema's defaults spell it. */
+/* Reads a single value from text, as filters and a schema's defaults spell it. */
 #ifndef ICEFENCE_ICEBERG_VALUE_TEXT_H
 #define ICEFENCE_ICEBERG_VALUE_TEXT_H
 

@@ -1,3 +1,6 @@
+/* Looks the batch ids up first, so that no footer is read for a replay. The batches are then judged
+ * in order, each against the table and the batches accepted before it. Once a writer's batch is
+ * refused, so are its later ones. */
 #include "ingest/admit.h"
 
 #include "base/random.h"

@@ -1,3 +1,6 @@
+/* Each step runs over the batches side by side. A fault of one batch refuses that batch alone; a
+ * passing fault, such as a timeout, fails the step for all. A batch with an id also gets a digest
+ * of its files' names, or of their contents if they are to be uploaded. */
 #include "ingest/batch_files.h"
 
 #include "base/file.h"

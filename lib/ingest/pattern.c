@@ -1,3 +1,5 @@
+/* * and ? match within one name, and ** matches any number of folders. As in a shell, no wildcard
+ * matches a dot at the start of a name. */
 #include "ingest/pattern.h"
 
 typedef struct {

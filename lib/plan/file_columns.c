@@ -1,3 +1,6 @@
+/* Walks the table's schema and the file's columns together, and matches them by field id, or by the
+ * name mapping if the file has no ids. The result is the schema as this file names and types it. A
+ * file that cannot be read rightly by name is ERR_UNSUPPORTED. */
 #include "plan/file_columns.h"
 
 #include "base/map.h"
@@ -25,7 +28,8 @@ static bool is_partition_source(const table_metadata *table, int32_t id) {
     return false;
 }
 
-/* A nested field that the file lacks is read as null, which is not always right. */
+/* A nested field that the file lacks is read as null. That is wrong if it is required, has a
+ * default, or takes its value from the partition. */
 static status check_missing(const binder *in, const schema_field *field, bool must_be_optional) {
     if ((must_be_optional && field->required) || field->initial_default ||
         is_partition_source(in->table, field->id))
@@ -36,7 +40,8 @@ static status check_missing(const binder *in, const schema_field *field, bool mu
     return OK;
 }
 
-/* ClickHouse takes a dot for the way into a struct. */
+/* Whether a name fails to single out one column. ClickHouse reads a.b as the field b of a, if there
+ * is a column a. */
 static bool is_ambiguous(const map *names, const char *name) {
     const map_entry *own = map_find(names, slice_of(name));
     for (const char *dot = name; (dot = strchr(dot, '.')); dot++)

@@ -1,4 +1,5 @@
-/* The half of file_list.c that looks at columns: where one layout keeps each column of a schema. */
+/* Finds which column of a data file holds each field of the table's schema. file_list.c needs that
+ * because ClickHouse reads plain files by column name. */
 #ifndef ICEFENCE_PLAN_FILE_COLUMNS_H
 #define ICEFENCE_PLAN_FILE_COLUMNS_H
 

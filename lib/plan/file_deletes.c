@@ -65,7 +65,7 @@ static status keep(merger *in, tagged_files *into, const table_file *file, int64
     return OK;
 }
 
-/* A value is decoded first, since it is stored shorter from before its column was widened. */
+/* A value is decoded first, since one from before its column was widened has fewer bytes. */
 static void write_partition_value(buf *key, const merger *in, const partition_field *field,
                                   slice stored) {
     data_type type;
@@ -212,7 +212,7 @@ static status match_files(merger *in, const table_files *deletes) {
     return OK;
 }
 
-/* The text. */
+/* Writing the SQL. */
 
 static status write_list(buf *out, const merger *in, const tagged_files *from,
                          const data_type *columns, const file_tag *tags, size_t tag_count) {

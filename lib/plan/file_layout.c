@@ -1,5 +1,6 @@
-/* The cache maps a file to its shape, and a shape to one footer, so a wide table costs no more per
- * file than a narrow one. */
+/* Footers are cached in two steps: a file maps to its shape, which stands for its columns, and a
+ * shape maps to one footer. Most files share a shape, so a wide table costs no more per file than a
+ * narrow one. */
 #include "plan/file_layout.h"
 
 #include "base/parallel.h"

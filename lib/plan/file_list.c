@@ -269,7 +269,8 @@ static status write_column(const planner *in, const reader_call *call, size_t co
     return OK;
 }
 
-/* An alias would shadow a stored column of the same name, so the real names come one level up. */
+/* Writes the SELECT of one reader call. Its columns get stand-in names, since an alias would hide a
+ * stored column of the same name; the enclosing SELECT gives the real ones. */
 static status write_call(const planner *in, const reader_call *call, buf *out) {
     for (size_t i = 0; i < in->columns.field_count; i++) {
         buf_text(out, i ? ", " : "(SELECT ");

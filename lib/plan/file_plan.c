@@ -1,3 +1,5 @@
+/* Adds the _iceberg_* columns that the caller asked for, and has the SELECT written by
+ * file_deletes.c if delete files apply, and otherwise by file_list.c. */
 #include "plan/file_plan.h"
 
 #include "clickhouse/types.h"

@@ -1,5 +1,6 @@
-/* NOT is carried down to the tests. As in ClickHouse, a comparison with a null is never true, with
- * or without NOT; one with a NaN is false, and so true under NOT. */
+/* Walks the filter, and tests each comparison against the statistics. NOT is carried down to the
+ * comparisons, since "may match" cannot simply be negated. As in ClickHouse, a comparison with a
+ * null is never true, with or without NOT; one with a NaN is false, and so true under NOT. */
 #include "plan/prune.h"
 
 #include "iceberg/transform.h"
@@ -36,7 +37,7 @@ static void set_bounds(value_range *range, const data_type *type, slice lower, s
                      scalar_decode(type, upper, &range->upper, &ignored) == OK &&
                      !scalar_is_nan(&range->lower) && !scalar_is_nan(&range->upper) &&
                      compare(&range->lower, &range->upper) <= 0;
-    /* Writers disagree on the order of UUIDs, so only a single value says anything. */
+    /* Writers disagree on the order of UUIDs, so their bounds are used only if they are equal. */
     if (range->bounded && type->kind == TYPE_UUID)
         range->bounded = compare(&range->lower, &range->upper) == 0;
     range->some_nan &= scalar_form_of(type->kind) == HOLDS_REAL;
@@ -72,7 +73,8 @@ static bool may_be_beyond(const filter *test, bool negated, const value_range *r
     bool below = (test->kind == FILTER_LESS || test->kind == FILTER_LESS_OR_EQUAL) != negated;
     bool strict = (test->kind == FILTER_LESS || test->kind == FILTER_GREATER) != negated;
     scalar value = test->values.items[0], mapped;
-    /* "Before midnight" must not take in the day that begins then. */
+    /* x < v becomes x <= v - 1 before the transform is applied. Otherwise "before midnight" would
+     * match the partition of the day that begins then. */
     if (strict && scalar_form_of(value.kind) == HOLDS_INTEGER &&
         value.integer != (below ? INT64_MIN : INT64_MAX)) {
         value.integer += below ? -1 : 1;
@@ -146,7 +148,7 @@ static bool column_may_match(const filter *test, bool negated, const data_file *
     const column_stats *stats = data_file_column(file, column->id);
     if (!stats || file->content != CONTENT_DATA)
         return true;
-    /* Some writers count only a nested field's own nulls. */
+    /* Some writers do not count a nested field as null where its parent is, so 0 proves nothing. */
     value_range range = {.some_null = stats->null_count != 0 || test->path.count > 1,
                          .some_nan = stats->nan_count != 0,
                          .some_value = stats->null_count != file->record_count};

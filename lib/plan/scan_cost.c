@@ -31,7 +31,8 @@ static status count_files(arena *scope, const manifest_source *source, const sna
     return OK;
 }
 
-/* The reply may leave the history out, so only the file tells. It is asked once. */
+/* The size of the stored metadata file, which is fetched once and cached. The catalog's reply is no
+ * guide to it, since that may leave out old snapshots. */
 static status measure_metadata(arena *scope, const manifest_source *source,
                                const resolved_table *table, double *kib, error *err) {
     const location *file = &table->metadata_file;

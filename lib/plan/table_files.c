@@ -1,3 +1,5 @@
+/* Loads the manifest list, and then only the manifests that can matter: those that may match the
+ * filter, or those that the snapshot itself added. Files without rows are left out. */
 #include "plan/table_files.h"
 
 #include "clickhouse/faults.h"

@@ -1,4 +1,5 @@
-/* The data files of a snapshot, from its manifests. Every path has passed R7. */
+/* Lists a snapshot's files from its manifests: all the live ones, or those that it added. Every
+ * path has been checked against the allowed locations (R7). */
 #ifndef ICEFENCE_PLAN_TABLE_FILES_H
 #define ICEFENCE_PLAN_TABLE_FILES_H
 

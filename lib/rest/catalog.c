@@ -95,7 +95,7 @@ bool catalog_trusts(const catalog *from, const char *url) {
     error ignored;
     if (url_parse(&scope, url, &parts, &ignored) != OK)
         return false;
-    /* A bare name never lets credentials that were meant for TLS travel in the clear. */
+    /* If the catalog is on https, a host that is trusted by name alone is trusted only on https. */
     bool name_suffices = parts.secure || !text_starts_with(from->uri, "https:");
     for (size_t i = 0; i < from->trusted.count; i++) {
         const char *entry = from->trusted.items[i];

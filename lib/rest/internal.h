@@ -1,4 +1,4 @@
-/* What the files of the catalog client share. */
+/* What the files of the catalog client share. Other code includes catalog.h instead. */
 #ifndef ICEFENCE_REST_INTERNAL_H
 #define ICEFENCE_REST_INTERNAL_H
 

@@ -90,7 +90,7 @@ static bool asks_for_keys(const catalog *to) {
 static bool add_headers(arena *scope, const catalog *to, const catalog_request *request,
                         pairs *headers) {
     return pairs_add(scope, headers, "Accept", "application/json") &&
-           /* A reply that is compressed all the same is still decoded. */
+           /* A catalog that compresses its reply despite this header is still understood. */
            (to->compresses || pairs_add(scope, headers, "Accept-Encoding", "identity")) &&
            (!request->body.size || pairs_add(scope, headers, "Content-Type", "application/json")) &&
            (!request->etag || pairs_add(scope, headers, "If-None-Match", request->etag)) &&

@@ -22,7 +22,8 @@ static object_store *own_service(table_reply *table) {
     return &table->store.services[table->table_folder.store];
 }
 
-/* The region becomes part of a host name. */
+/* The region that the catalog states. It becomes part of a host name, so one with other characters
+ * than a region has is ignored. */
 static const char *stated_region(const storage_property_names *names, const pairs *stated,
                                  const char *fallback) {
     const char *region =

@@ -1,3 +1,5 @@
+/* Makes a catalog client for each [catalog.NAME] section, and the caches of tables and manifests.
+ * Nothing is sent until a table is looked up. */
 #include "table/client.h"
 
 #include "storage/location.h"

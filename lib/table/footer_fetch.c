@@ -1,3 +1,4 @@
+/* Reads the last 64 KiB of the file, and reads again only if the footer is longer. */
 #include "table/footer_fetch.h"
 
 enum {

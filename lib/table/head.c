@@ -1,3 +1,4 @@
+/* Takes the head's fields from the resolved table and its snapshot's summary, without I/O. */
 #include "table/head.h"
 
 #include <inttypes.h>

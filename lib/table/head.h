@@ -1,4 +1,5 @@
-/* What `iceberg_head` reports of a resolved table. */
+/* A table's head is the snapshot that its branch or tag points to. This gives what `iceberg_head`
+ * reports of it, and checks it against the head that a caller expects. */
 #ifndef ICEFENCE_TABLE_HEAD_H
 #define ICEFENCE_TABLE_HEAD_H
 

@@ -1,8 +1,11 @@
+/* Loads the table with all its snapshots, and sorts them from the oldest. Row counts come from the
+ * summaries alone, so no manifest is read, and a count that they do not prove is ABSENT. */
 #include "table/history.h"
 
 #include <stdlib.h>
 
-/* Writers leave out a count that is zero, which only shows where they do keep totals. */
+/* Writers leave out a count that is zero. So a missing one means 0 if the summary has totals, and
+ * is otherwise unknown. */
 static int64_t summary_count(const pairs *summary, const char *key) {
     bool implied = !pairs_get(summary, key) && pairs_get(summary, "total-records");
     int64_t count = implied ? 0 : pairs_int(summary, key, ABSENT);

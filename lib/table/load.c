@@ -23,7 +23,7 @@ static status describe_state(arena *kept, loaded_table *table, error *err) {
         text = parsed == OK ? file.uri : text;
         fingerprint entry = fingerprint_of(text);
         bool repeats = table->state.log_size > 0 && log[table->state.log_size - 1] == entry;
-        /* ClickHouse may list a file in its own log. */
+        /* ClickHouse's writer may list a metadata file in that file's own log. */
         if (!repeats && !text_equal(text, table->state.location))
             log[table->state.log_size++] = entry;
     }

@@ -1,4 +1,5 @@
-/* Loads a table from its catalog. */
+/* Loads a table from its catalog. Every load sends a request; an unchanged table is not parsed
+ * again. Most callers want resolve.h, which also checks the reply. */
 #ifndef ICEFENCE_TABLE_LOAD_H
 #define ICEFENCE_TABLE_LOAD_H
 

@@ -1,3 +1,6 @@
+/* These files never change, so each is parsed once and cached. Those that the cache lacks are
+ * fetched side by side. A v1 snapshot may name its manifests without a list, and then one is made
+ * up from them. */
 #include "table/manifest_io.h"
 
 #include "base/parallel.h"

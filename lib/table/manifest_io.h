@@ -1,4 +1,4 @@
-/* Loading manifest lists and manifests from storage. Errors name the file. */
+/* Loads manifest lists and manifests from storage, and parses them. Errors name the file. */
 #ifndef ICEFENCE_TABLE_MANIFEST_IO_H
 #define ICEFENCE_TABLE_MANIFEST_IO_H
 

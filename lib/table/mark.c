@@ -1,5 +1,6 @@
-/* Decides R4 (Monotonic): a state is refused only on proof that it is older or a fork. Clocks, file
- * names and gaps in the log prove nothing. fence.c applies the decision. */
+/* Decides R4 (Monotonic): a state is refused only on proof that it is older than the mark, or a
+ * fork of it. Clocks, file names and gaps in the metadata log prove nothing. monotonic.c applies
+ * the decision. */
 #include "table/mark.h"
 
 #include <inttypes.h>
@@ -46,7 +47,8 @@ static state_order compare_other_table(const mark *seen, const table_state *stat
     return STATE_UNORDERED;
 }
 
-/* The newest file that both know decides: if their next files differ, the histories have parted. */
+/* Finds the newest metadata file that is in both histories. If each has another file after it, they
+ * have forked. */
 static bool has_forked(const mark *seen, const table_state *state) {
     for (size_t i = state->log_size; i-- > 0;) {
         const superseded_file *common = find_superseded(seen, state->log[i]);

@@ -1,4 +1,6 @@
-/* The newest state of a table that this host has seen, and how another state compares. No I/O. */
+/* A table's mark is the newest state of it that this host has seen, with enough of its past to
+ * recognise an older one. This compares another state with the mark, and advances it. There is no
+ * I/O here; mark_file.h stores it. */
 #ifndef ICEFENCE_TABLE_MARK_H
 #define ICEFENCE_TABLE_MARK_H
 
@@ -37,7 +39,7 @@ typedef struct {
     int64_t sequence_number;
 } retired_table;
 
-/* The outcome of a storage check that passed. */
+/* The outcome of a storage check that passed, kept so that this host does not repeat it. */
 typedef struct {
     fingerprint subject;
     bool contents_checked;

@@ -1,3 +1,5 @@
+/* The config keys of the [icefence] section that every program reads, and those of a catalog that
+ * govern how its tables are looked up and read. */
 #include "config/config.h"
 
 const config_key read_keys[] = {

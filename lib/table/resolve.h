@@ -1,5 +1,5 @@
-/* From a table reference to a verified state of the table: the one way in for readers and writers.
- */
+/* Turns a table reference into a verified state of the table. Every reader and writer gets its
+ * table here, so none can skip a check. */
 #ifndef ICEFENCE_TABLE_RESOLVE_H
 #define ICEFENCE_TABLE_RESOLVE_H
 
@@ -7,8 +7,7 @@
 #include "table/client.h"
 
 typedef enum {
-    VERIFIED_CATALOG, /* the reply is consistent and not older than the mark; storage is unchecked
-                       */
+    VERIFIED_CATALOG, /* the reply is consistent and not older than the mark */
     VERIFIED_EXISTS,  /* also, the metadata file (too large to read) and the manifest list exist */
     VERIFIED_STORAGE, /* also, the stored metadata file agrees with the reply */
 } verification;

@@ -109,8 +109,8 @@ status verify_storage(const resolved_table *table, const mark *seen, storage_ver
     *verdict = (storage_verdict){.subject = verification_subject(table)};
     int64_t largest = pairs_int(catalog_settings(table->catalog), "verify.max-metadata-size",
                                 (int64_t)(DEFAULT_LARGEST_READ_MIB * MIB));
-    /* Breaking off a download costs its connection, so ask for the size if the last was too large.
-     */
+    /* A metadata file over the limit is not read, and breaking off its download would cost the
+     * connection. So if the last one was too large, the size is asked for first. */
     size_t count = seen->verdicts.count;
     bool likely_larger = count > 0 && !seen->verdicts.items[count - 1].contents_checked;
     TRY(verify_metadata_file(table, (size_t)largest, likely_larger, verdict, err));

@@ -1,4 +1,5 @@
-/* The checks behind "verified". */
+/* Checks a catalog's reply before it is believed: first against itself, and then against the files
+ * in storage. How far that went is the `verified` of iceberg_head. */
 #ifndef ICEFENCE_TABLE_VERIFY_H
 #define ICEFENCE_TABLE_VERIFY_H
 

@@ -1,4 +1,4 @@
-/* The deletions that follow an expiry's commit. */
+/* Deletes the files that only expired snapshots reached, once their expiry has been committed. */
 #ifndef ICEFENCE_UPKEEP_EXPIRE_FILES_H
 #define ICEFENCE_UPKEEP_EXPIRE_FILES_H
 

@@ -1,3 +1,6 @@
+/* Decodes Avro's binary values in place. The first fault is kept in the cursor and moves it to the
+ * end, so callers check once per record. Some values take no bytes, so the cursor also counts its
+ * steps: a small file cannot cause unbounded work. */
 #include "iceberg/manifest/avro.h"
 
 enum {

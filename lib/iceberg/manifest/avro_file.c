@@ -1,3 +1,6 @@
+/* Reads and writes Avro's container file: a header with the schema, and then blocks of compressed
+ * records, each followed by a sync marker. Opening a file checks that framing and counts the
+ * records. Reading expands one block at a time. */
 #include "iceberg/manifest/avro.h"
 
 #include "base/digest.h"

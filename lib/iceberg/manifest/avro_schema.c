@@ -1,3 +1,5 @@
+/* Parses an Avro schema's JSON into a tree of types, and keeps the field ids. A named type can be
+ * used only once it is complete, so a recursive schema is refused. */
 #include "iceberg/manifest/avro.h"
 
 #include "base/map.h"

@@ -1,3 +1,5 @@
+/* Makes the structs of manifest.h with their numbers ABSENT, and has the small lookups on them. The
+ * encoding is in manifest_read.c, manifest_write.c and manifest_list.c. */
 #include "iceberg/manifest/manifest.h"
 
 column_stats column_stats_make(int32_t field_id) {

@@ -1,3 +1,6 @@
+/* Tables give the id, name and type of each field that the specification defines. Writers make
+ * their Avro schema from them, and readers use them to find fields by name in a file that has no
+ * ids. */
 #include "iceberg/manifest/manifest_fields.h"
 
 typedef struct {

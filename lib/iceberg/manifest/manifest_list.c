@@ -1,3 +1,6 @@
+/* Reads and writes manifest lists, which have one row for each manifest of a snapshot. The reader
+ * goes by field id, and skips what it does not know. In v3, the writer gives a range of row ids to
+ * each data manifest that has none. */
 #include "iceberg/manifest/manifest_fields.h"
 
 #include <inttypes.h>

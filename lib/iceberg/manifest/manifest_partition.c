@@ -1,3 +1,5 @@
+/* Each field of the partition spec becomes an optional Avro field. As the tuples are encoded, each
+ * field's bounds, nulls and NaNs are noted, for the manifest's row in the manifest list. */
 #include "iceberg/manifest/manifest_partition.h"
 
 #include "base/map.h"

@@ -1,3 +1,6 @@
+/* Reads a manifest's entries. It follows the file's own Avro schema by field id, so it takes any
+ * writer's layout. A file stores statistics as one map for each kind; here they are regrouped by
+ * column. What an entry inherits from the manifest list is filled in. */
 #include "iceberg/manifest/manifest_fields.h"
 
 #include "base/map.h"

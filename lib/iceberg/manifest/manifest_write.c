@@ -1,3 +1,5 @@
+/* Writes a manifest, and makes its row for the manifest list. Avro records carry no field names, so
+ * values must be written in the order of the tables in manifest_fields.c. */
 #include "iceberg/manifest/manifest_fields.h"
 #include "iceberg/manifest/manifest_partition.h"
 
