@@ -133,7 +133,11 @@ static status match_grant(const call *c, const pairs *form, const principal **fo
 static status reply_oauth_error(call *c, int code, const char *name, const char *description,
                                 error *err) {
     buf out = buf_make(c->scope, KIB);
-    buf_format(&out, "{\"error\":\"%s\",\"error_description\":\"%s\"}", name, description);
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    json_put_text(&to, "error", name);
+    json_put_text(&to, "error_description", description);
+    json_end_object(&to);
     TRY(call_reply_json(c, &out, err));
     c->reply.code = code;
     return OK;
@@ -150,11 +154,16 @@ static status reply_token(call *c, error *err) {
     TRY_ALLOC(claim, err);
     if (c->caller)
         TRY(sign(c, c->caller, slice_of(claim), &signature, err));
+    const char *token = text_format(c->scope, "%s%s", claim, signature.text);
+    TRY_ALLOC(token, err);
     buf out = buf_make(c->scope, KIB);
-    buf_format(&out,
-               "{\"access_token\":\"%s%s\",\"token_type\":\"bearer\",\"expires_in\":%" PRId64
-               ",\"issued_token_type\":\"urn:ietf:params:oauth:token-type:access_token\"}",
-               claim, signature.text, lifetime_s);
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    json_put_text(&to, "access_token", token);
+    json_put_text(&to, "token_type", "bearer");
+    json_put_int(&to, "expires_in", lifetime_s);
+    json_put_text(&to, "issued_token_type", "urn:ietf:params:oauth:token-type:access_token");
+    json_end_object(&to);
     return call_reply_json(c, &out, err);
 }
 

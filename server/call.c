@@ -96,7 +96,7 @@ static status page_bounds(call *c, const char **after, int64_t *size, error *err
 }
 
 status call_reply_listing(call *c, const char *member, const char *folder, const char *prefix,
-                          void (*write_item)(buf *, const namespace_name *, const char *),
+                          void (*write_item)(json_writer *, const namespace_name *, const char *),
                           error *err) {
     catalog_store *store = c->server->settings.store;
     row_key after = {folder, NULL};
@@ -106,17 +106,18 @@ status call_reply_listing(call *c, const char *member, const char *folder, const
     TRY(our_fault(store->list(store, c->scope, after, prefix, size + 1, &rows, err), err));
 
     buf out = buf_make(c->scope, MOST_REPLY_BYTES);
-    buf_format(&out, "{\"%s\":[", member);
-    for (size_t i = 0; i < rows.count && i < (size_t)size; i++) {
-        buf_text(&out, i ? "," : "");
-        write_item(&out, &c->space, rows.items[i].key.name);
-    }
-    buf_char(&out, ']');
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    json_begin_array(&to, member);
+    for (size_t i = 0; i < rows.count && i < (size_t)size; i++)
+        write_item(&to, &c->space, rows.items[i].key.name);
+    json_end_array(&to);
     if (rows.count > (size_t)size) {
-        buf_text(&out, ",\"next-page-token\":\"");
-        url_encode(&out, slice_of(rows.items[size - 1].key.name));
-        buf_char(&out, '"');
+        buf token = buf_make(c->scope, MOST_REPLY_BYTES);
+        url_encode(&token, slice_of(rows.items[size - 1].key.name));
+        TRY(our_fault(buf_check(&token, "the page token", err), err));
+        json_put_slice(&to, "next-page-token", buf_contents(&token));
     }
-    buf_char(&out, '}');
+    json_end_object(&to);
     return call_reply_json(c, &out, err);
 }

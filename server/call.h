@@ -97,7 +97,7 @@ status percent_decode(arena *scope, slice text, const char **decoded, error *err
 
 /* One page of a listing, as the request's parameters ask. `write_item` renders a row's name. */
 status call_reply_listing(call *c, const char *member, const char *folder, const char *prefix,
-                          void (*write_item)(buf *, const namespace_name *, const char *),
+                          void (*write_item)(json_writer *, const namespace_name *, const char *),
                           error *err);
 
 /* Writes a log line for something other than a request. */

@@ -36,16 +36,18 @@ status idempotency_add_record(call *c, error *err) {
     if (!c->request_key)
         return OK;
     buf out = buf_make(c->scope, MOST_REPLY_BYTES);
-    buf_format(&out, "{\"digest\":\"%s\",\"status\":%d", c->request_digest.text, c->reply.code);
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    json_put_text(&to, "digest", c->request_digest.text);
+    json_put_int(&to, "status", c->reply.code);
     if (c->reply.code == 200 && c->reply_location) {
-        buf_text(&out, ",\"file\":");
-        json_write_string(&out, slice_of(c->reply_location));
+        json_put_text(&to, "file", c->reply_location);
     } else if (c->reply.part_count > 0) {
-        buf_text(&out, ",\"body\":");
+        json_put_key(&to, "body");
         for (size_t i = 0; i < c->reply.part_count; i++)
             buf_slice(&out, c->reply.parts[i]);
     }
-    buf_char(&out, '}');
+    json_end_object(&to);
     row_change insert = {ROW_INSERT, record_key(c), .due_ms = os->wall_ms() + KEPT_MS};
     TRY(our_fault(buf_finish(&out, "the reply", &insert.value, err), err));
     return call_change(c, insert, err);

@@ -3,31 +3,27 @@
 #include "base/os.h"
 #include "server/call.h"
 
-static void add_text(buf *line, const char *key, const char *text) {
-    if (!text)
-        return;
-    buf_format(line, ",\"%s\":", key);
-    json_write_string(line, slice_of(text));
+static json_writer begin_line(buf *line, const char *event) {
+    json_writer to = {.out = line};
+    json_begin_object(&to, NULL);
+    json_put_text(&to, "time", time_to_iso(os->wall_ms()).text);
+    json_put_optional_text(&to, "event", event);
+    return to;
 }
 
-static buf begin_line(arena *scope, const char *event) {
-    buf line = buf_make(scope, MIB);
-    buf_format(&line, "{\"time\":\"%s\"", time_to_iso(os->wall_ms()).text);
-    add_text(&line, "event", event);
-    return line;
-}
-
-static void end_line(const server_settings *settings, buf *line) {
-    buf_text(line, "}\n");
-    if (settings->log && line->failure == OK)
-        settings->log(settings->log_context, buf_contents(line));
+static void end_line(const server_settings *settings, json_writer *to) {
+    json_end_object(to);
+    buf_char(to->out, '\n');
+    if (settings->log && to->out->failure == OK)
+        settings->log(settings->log_context, buf_contents(to->out));
 }
 
 void server_log(const server *catalog, const char *event, const char *message) {
     SCRATCH(work);
-    buf line = begin_line(&work, event);
-    add_text(&line, "message", message);
-    end_line(&catalog->settings, &line);
+    buf line = buf_make(&work, MIB);
+    json_writer to = begin_line(&line, event);
+    json_put_optional_text(&to, "message", message);
+    end_line(&catalog->settings, &to);
 }
 
 void call_log(const call *c, const char *event, const char *outcome, const char *problem,
@@ -36,15 +32,17 @@ void call_log(const call *c, const char *event, const char *outcome, const char 
     for (size_t i = 0; i == 0 || i < c->audit.count; i++) {
         audit_entry entry =
             c->audit.count ? c->audit.items[i] : (audit_entry){.name = c->object.shown};
-        buf line = begin_line(&work, event);
-        add_text(&line, "who", c->caller ? c->caller->name : "anonymous");
-        add_text(&line, c->is_view ? "view" : "table", entry.name);
-        add_text(&line, "namespace", entry.name ? NULL : c->space.shown);
-        add_text(&line, "old", entry.old_location);
-        add_text(&line, "new", entry.new_location);
-        add_text(&line, "outcome", outcome);
-        add_text(&line, "error", problem);
-        buf_format(&line, ",\"status\":%d,\"us\":%lld", c->reply.code, (long long)duration_us);
-        end_line(&c->server->settings, &line);
+        buf line = buf_make(&work, MIB);
+        json_writer to = begin_line(&line, event);
+        json_put_optional_text(&to, "who", c->caller ? c->caller->name : "anonymous");
+        json_put_optional_text(&to, c->is_view ? "view" : "table", entry.name);
+        json_put_optional_text(&to, "namespace", entry.name ? NULL : c->space.shown);
+        json_put_optional_text(&to, "old", entry.old_location);
+        json_put_optional_text(&to, "new", entry.new_location);
+        json_put_optional_text(&to, "outcome", outcome);
+        json_put_optional_text(&to, "error", problem);
+        json_put_int(&to, "status", c->reply.code);
+        json_put_int(&to, "us", duration_us);
+        end_line(&c->server->settings, &to);
     }
 }

@@ -91,14 +91,13 @@ bool same_row(row_key a, row_key b) {
     return text_equal(a.folder, b.folder) && text_equal(a.name, b.name);
 }
 
-void namespace_write(buf *out, const namespace_name *space, const char *child) {
-    size_t count = space->levels.count;
-    buf_char(out, '[');
-    for (size_t i = 0; i < count + (child != NULL); i++) {
-        buf_text(out, i ? "," : "");
-        json_write_string(out, slice_of(i < count ? space->levels.items[i] : child));
-    }
-    buf_char(out, ']');
+void namespace_write(json_writer *to, const char *key, const namespace_name *space,
+                     const char *child) {
+    json_begin_array(to, key);
+    for (size_t i = 0; i < space->levels.count; i++)
+        json_put_text(to, NULL, space->levels.items[i]);
+    json_put_optional_text(to, NULL, child);
+    json_end_array(to);
 }
 
 void name_as_segment(buf *out, const char *name) {

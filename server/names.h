@@ -11,7 +11,7 @@
 #define ICEFENCE_SERVER_NAMES_H
 
 #include "server/store/store.h"
-#include "json/json.h"
+#include "json/writer.h"
 
 #define LEVEL_SEPARATOR "\x1f"
 
@@ -49,7 +49,8 @@ status object_from_json(arena *scope, const json *identifier, object_name *out, 
 bool same_row(row_key a, row_key b);
 
 /* Writes the levels, and then `child` unless it is NULL, as a JSON array. */
-void namespace_write(buf *out, const namespace_name *space, const char *child);
+void namespace_write(json_writer *to, const char *key, const namespace_name *space,
+                     const char *child);
 
 /* Appends a slash and one path segment that resembles `name`, in letters, digits, _ and -. */
 void name_as_segment(buf *out, const char *name);

@@ -42,17 +42,23 @@ static status merge(call *c, json *properties, const json *updates, const char *
 
 static status reply_namespace(call *c, const char *properties, error *err) {
     buf out = buf_make(c->scope, MOST_REPLY_BYTES);
-    buf_text(&out, "{\"namespace\":");
-    namespace_write(&out, &c->space, NULL);
-    buf_format(&out, ",\"properties\":%s}", properties);
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    namespace_write(&to, "namespace", &c->space, NULL);
+    json_put_raw(&to, "properties", slice_of(properties));
+    json_end_object(&to);
     return call_reply_json(c, &out, err);
+}
+
+static void write_child(json_writer *to, const namespace_name *parent, const char *name) {
+    namespace_write(to, NULL, parent, name);
 }
 
 status handle_list_namespaces(call *c, error *err) {
     TRY(namespace_from_path(c->scope, pairs_text(&c->parameters, "parent", ""), &c->space, err));
     if (c->space.levels.count > 0)
         TRY(namespace_require(c, &c->space, NULL, err));
-    return call_reply_listing(c, "namespaces", c->space.namespace_folder, "", namespace_write, err);
+    return call_reply_listing(c, "namespaces", c->space.namespace_folder, "", write_child, err);
 }
 
 /* Missing parents are created, as most catalogs let a client skip them. */

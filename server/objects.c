@@ -8,12 +8,11 @@
 
 #include <strings.h>
 
-static void write_identifier(buf *out, const namespace_name *space, const char *name) {
-    buf_text(out, "{\"namespace\":");
-    namespace_write(out, space, NULL);
-    buf_text(out, ",\"name\":");
-    json_write_string(out, slice_of(name));
-    buf_char(out, '}');
+static void write_identifier(json_writer *to, const namespace_name *space, const char *name) {
+    json_begin_object(to, NULL);
+    namespace_write(to, "namespace", space, NULL);
+    json_put_text(to, "name", name);
+    json_end_object(to);
 }
 
 status handle_list(call *c, error *err) {

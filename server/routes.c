@@ -119,14 +119,21 @@ static status handle_config(call *c, error *err) {
     const json *defaults = json_from_pairs(c->scope, &c->server->settings.client_properties);
     TRY_ALLOC(defaults, err);
     buf out = buf_make(c->scope, MOST_REPLY_BYTES);
-    buf_text(&out, "{\"defaults\":");
-    json_write(&out, defaults);
-    buf_text(&out, ",\"overrides\":{},\"idempotency-key-lifetime\":\"" IDEMPOTENCY_LIFETIME
-                   "\",\"endpoints\":[");
-    for (size_t i = 0; i < route_count; i++)
-        if (text_starts_with(routes[i].path, ROOT))
-            buf_format(&out, "%s\"%s %s\"", i ? "," : "", routes[i].method, routes[i].path);
-    buf_text(&out, "]}");
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    json_put_node(&to, "defaults", defaults);
+    json_put_raw(&to, "overrides", slice_of("{}"));
+    json_put_text(&to, "idempotency-key-lifetime", IDEMPOTENCY_LIFETIME);
+    json_begin_array(&to, "endpoints");
+    for (size_t i = 0; i < route_count; i++) {
+        if (!text_starts_with(routes[i].path, ROOT))
+            continue;
+        const char *endpoint = text_format(c->scope, "%s %s", routes[i].method, routes[i].path);
+        TRY_ALLOC(endpoint, err);
+        json_put_text(&to, NULL, endpoint);
+    }
+    json_end_array(&to);
+    json_end_object(&to);
     return call_reply_json(c, &out, err);
 }
 

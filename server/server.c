@@ -35,9 +35,14 @@ void server_error_reply(arena *scope, int code, const char *type, const char *me
     static const char no_memory[] = "{\"error\":{\"message\":\"out of memory\","
                                     "\"type\":\"ServiceFailureException\",\"code\":500}}";
     buf out = buf_make(scope, 8 * ERROR_MESSAGE_SIZE);
-    buf_text(&out, "{\"error\":{\"message\":");
-    json_write_string(&out, slice_of(message));
-    buf_format(&out, ",\"type\":\"%s\",\"code\":%d}}", type, code);
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    json_begin_object(&to, "error");
+    json_put_text(&to, "message", message);
+    json_put_text(&to, "type", type);
+    json_put_int(&to, "code", code);
+    json_end_object(&to);
+    json_end_object(&to);
     bool built = out.failure == OK;
     *reply = (server_reply){built ? code : 500,
                             "application/json",

@@ -83,14 +83,11 @@ static status build(arena *scope, const pointer *at, const document *draft, vers
     built->at = *at;
     TRY_ALLOC(!at->value || (built->at.value = text_copy(scope, at->value)), err);
     buf opening = buf_make(scope, 8 * LOCATION_MOST_BYTES);
-    buf_char(&opening, '{');
-    if (at->location) {
-        TRY_ALLOC(built->at.location = text_copy(scope, at->location), err);
-        buf_text(&opening, "\"metadata-location\":");
-        json_write_string(&opening, slice_of(at->location));
-        buf_char(&opening, ',');
-    }
-    buf_text(&opening, "\"metadata\":");
+    TRY_ALLOC(!at->location || (built->at.location = text_copy(scope, at->location)), err);
+    json_writer to = {.out = &opening};
+    json_begin_object(&to, NULL);
+    json_put_optional_text(&to, "metadata-location", at->location);
+    json_put_key(&to, "metadata"); /* version_reply sends the value and the closing brace */
     TRY(buf_check(&opening, "the location", err));
     built->opening = buf_contents(&opening);
     return document_render(scope, draft, &built->metadata, err);

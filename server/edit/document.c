@@ -1,6 +1,8 @@
 /* Copies and changes a metadata document (document.h), and writes it out as JSON. */
 #include "server/edit/document.h"
 
+#include "json/writer.h"
+
 #include <stdlib.h>
 #include <strings.h>
 
@@ -110,17 +112,18 @@ static size_t list_size(const document_list *list) {
 }
 
 /* Points the entries at their copies, so `out` must already have all the room it needs. */
-static slice write_list(buf *out, const char *opening, document_list *list) {
-    buf_text(out, opening);
-    size_t start = out->size;
+static slice write_list(json_writer *to, const char *key, document_list *list) {
+    json_begin_array(to, key);
+    size_t start = to->out->size;
     for (size_t i = 0; i < list->count; i++) {
-        if (i > 0)
-            buf_char(out, ',');
         slice text = list->items[i].text;
-        list->items[i].text.data = out->data + out->size;
-        buf_slice(out, text);
+        json_put_key(to, NULL);
+        list->items[i].text.data = to->out->data + to->out->size;
+        buf_slice(to->out, text);
     }
-    return (slice){out->data + start, out->size - start};
+    slice elements = {to->out->data + start, to->out->size - start};
+    json_end_array(to);
+    return elements;
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -138,13 +141,11 @@ static status select_ref_snapshots(arena *scope, const document *in, slice *sele
     qsort(ids, count, sizeof *ids, compare_ids);
 
     buf out = buf_make(scope, DOCUMENT_MOST_BYTES);
+    json_writer to = {.out = &out};
     for (size_t i = 0; i < in->snapshots.count; i++) {
         const document_entry *entry = &in->snapshots.items[i];
-        if (!bsearch(&entry->id, ids, count, sizeof *ids, compare_ids))
-            continue;
-        if (out.size > 0)
-            buf_char(&out, ',');
-        buf_slice(&out, entry->text);
+        if (bsearch(&entry->id, ids, count, sizeof *ids, compare_ids))
+            json_put_raw(&to, NULL, entry->text);
     }
     *selected = buf_contents(&out);
     return buf_check(&out, "the metadata", err);
@@ -162,11 +163,12 @@ status document_render(arena *scope, const document *in, rendered_document *out,
         buf_reserve(&text, list_size(&in->snapshots) + list_size(&in->snapshot_log) +
                                list_size(&in->metadata_log) + FRAME_BYTES);
         TRY(buf_check(&text, "the metadata", err));
-        buf_truncate(&text, text.size - 1);
-        out->all_snapshots = write_list(&text, ",\"snapshots\":[", &parts->snapshots);
-        write_list(&text, "],\"snapshot-log\":[", &parts->snapshot_log);
-        write_list(&text, "],\"metadata-log\":[", &parts->metadata_log);
-        buf_text(&text, "]}");
+        buf_truncate(&text, text.size - 1); /* opens the root again, to add the lists */
+        json_writer to = {.out = &text, .needs_comma = true};
+        out->all_snapshots = write_list(&to, "snapshots", &parts->snapshots);
+        write_list(&to, "snapshot-log", &parts->snapshot_log);
+        write_list(&to, "metadata-log", &parts->metadata_log);
+        json_end_object(&to);
     }
     out->text = buf_contents(&text);
     return select_ref_snapshots(scope, parts, &out->ref_snapshots, err);

@@ -1,5 +1,6 @@
-/* Writes JSON in one canonical form, so that equal values give equal text. That text is the key
- * under which a hash table finds a schema, spec or sort order that the table already has. */
+/* Writes a JSON value in one canonical form, so that equal values give equal text. That text is
+ * not JSON and is never shown or stored. It is the key under which a hash table finds a schema,
+ * spec or sort order that the table already has. */
 #include "server/edit/actions.h"
 
 #include <stdlib.h>

@@ -13,7 +13,7 @@ status postgres_store_open(arena *owner, const char *uri, catalog_store **out, e
 #else
 
 #include "server/store/pool.h"
-#include "json/json.h"
+#include "json/writer.h"
 
 #include <inttypes.h>
 #include <libpq-fe.h>
@@ -186,27 +186,22 @@ static status list_due(catalog_store *store, arena *scope, int64_t now_ms, int64
     return read_rows(store, scope, SQL_LIST_DUE, parameters, rows, err);
 }
 
-static void write_text(buf *out, const char *key, const char *text) {
-    if (!text)
-        return;
-    buf_format(out, ",\"%s\":", key);
-    json_write_string(out, slice_of(text));
-}
-
 static status apply(catalog_store *store, const row_change *changes, size_t count, error *err) {
     SCRATCH(work);
     buf out = buf_make(&work, 256 * MIB);
-    buf_char(&out, '[');
+    json_writer to = {.out = &out};
+    json_begin_array(&to, NULL);
     for (const row_change *change = changes; change < changes + count; change++) {
-        buf_format(&out, "%s{\"op\":%d,\"due\":%" PRId64, change == changes ? "" : ",",
-                   change->operation, change->due_ms);
-        write_text(&out, "f", change->key.folder);
-        write_text(&out, "n", change->key.name);
-        write_text(&out, "expected", change->expected);
-        write_text(&out, "v", change->value);
-        buf_char(&out, '}');
+        json_begin_object(&to, NULL);
+        json_put_int(&to, "op", change->operation);
+        json_put_int(&to, "due", change->due_ms);
+        json_put_optional_text(&to, "f", change->key.folder);
+        json_put_optional_text(&to, "n", change->key.name);
+        json_put_optional_text(&to, "expected", change->expected);
+        json_put_optional_text(&to, "v", change->value);
+        json_end_object(&to);
     }
-    buf_char(&out, ']');
+    json_end_array(&to);
     const char *text = NULL;
     PGresult *result = NULL;
     TRY(buf_finish(&out, "the change", &text, err));

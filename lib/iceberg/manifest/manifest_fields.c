@@ -3,6 +3,8 @@
  * ids. */
 #include "iceberg/manifest/manifest_fields.h"
 
+#include "json/writer.h"
+
 typedef struct {
     int32_t id;
     const char *name;
@@ -93,33 +95,55 @@ static const struct {
     [RECORD_SUMMARY] = {"r508", summary_fields, COUNT_OF(summary_fields)},
 };
 
-static void put_field_type(buf *out, const field_layout *field, int32_t format_version,
-                           const char *partition_type) {
+static void put_record(json_writer *to, const char *key, manifest_record record,
+                       int32_t format_version, const char *partition_type);
+
+static void put_field_type(json_writer *to, const char *key, const field_layout *field,
+                           int32_t format_version, const char *partition_type) {
     if (field->id == ID_DATA_FILE) {
-        manifest_record_schema(out, RECORD_DATA_FILE, format_version, partition_type);
+        put_record(to, key, RECORD_DATA_FILE, format_version, partition_type);
     } else if (field->id == ID_LIST_PARTITIONS) {
-        buf_text(out, "{\"type\":\"array\",\"element-id\":508,\"items\":");
-        manifest_record_schema(out, RECORD_SUMMARY, format_version, partition_type);
-        buf_char(out, '}');
+        json_begin_object(to, key);
+        json_put_text(to, "type", "array");
+        json_put_int(to, "element-id", 508);
+        put_record(to, "items", RECORD_SUMMARY, format_version, partition_type);
+        json_end_object(to);
     } else {
-        buf_text(out, field->type ? field->type : partition_type);
+        json_put_raw(to, key, slice_of(field->type ? field->type : partition_type));
     }
 }
 
-void manifest_record_schema(buf *out, manifest_record record, int32_t format_version,
-                            const char *partition_type) {
-    buf_format(out, "{\"type\":\"record\",\"name\":\"%s\",\"fields\":[", records[record].name);
+static void put_record(json_writer *to, const char *key, manifest_record record,
+                       int32_t format_version, const char *partition_type) {
+    json_begin_object(to, key);
+    json_put_text(to, "type", "record");
+    json_put_text(to, "name", records[record].name);
+    json_begin_array(to, "fields");
     for (size_t i = 0; i < records[record].count; i++) {
         const field_layout *field = &records[record].fields[i];
         if (field->use == OPTIONAL_FROM_V3 && format_version < 3)
             continue;
-        buf_format(out, "%s{\"name\":\"%s\",\"type\":%s", i ? "," : "", field->name,
-                   field->use == REQUIRED ? "" : "[\"null\",");
-        put_field_type(out, field, format_version, partition_type);
-        buf_format(out, "%s,\"field-id\":%d}", field->use == REQUIRED ? "" : "],\"default\":null",
-                   field->id);
+        json_begin_object(to, NULL);
+        json_put_text(to, "name", field->name);
+        if (field->use == REQUIRED) {
+            put_field_type(to, "type", field, format_version, partition_type);
+        } else {
+            json_begin_array(to, "type");
+            json_put_text(to, NULL, "null");
+            put_field_type(to, NULL, field, format_version, partition_type);
+            json_end_array(to);
+            json_put_node(to, "default", NULL);
+        }
+        json_put_int(to, "field-id", field->id);
+        json_end_object(to);
     }
-    buf_text(out, "]}");
+    json_end_array(to);
+    json_end_object(to);
+}
+
+void manifest_record_schema(buf *out, manifest_record record, int32_t format_version,
+                            const char *partition_type) {
+    put_record(&(json_writer){.out = out}, NULL, record, format_version, partition_type);
 }
 
 void manifest_record_name_ids(avro_type *type, manifest_record record) {

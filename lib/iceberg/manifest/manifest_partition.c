@@ -5,8 +5,10 @@
 #include "base/map.h"
 #include "iceberg/manifest/avro.h"
 #include "iceberg/transform.h"
+#include "json/writer.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 typedef struct {
     const partition_field *field;
@@ -50,19 +52,40 @@ static size_t fixed_size(const data_type *type) {
     return type->kind == TYPE_UUID ? 16 : (size_t)type->length;
 }
 
-static void put_type(buf *out, const data_type *type, size_t position) {
+static void put_type(json_writer *to, const data_type *type, size_t position) {
     if (avro_types[type->kind]) {
-        buf_text(out, avro_types[type->kind]);
+        json_put_raw(to, NULL, slice_of(avro_types[type->kind]));
         return;
     }
-    buf_format(out, "{\"type\":\"fixed\",\"name\":\"fixed_%zu\",\"size\":%zu", position,
-               fixed_size(type));
+    char name[32];
+    snprintf(name, sizeof name, "fixed_%zu", position);
+    json_begin_object(to, NULL);
+    json_put_text(to, "type", "fixed");
+    json_put_text(to, "name", name);
+    json_put_int(to, "size", (int64_t)fixed_size(type));
     if (type->kind == TYPE_UUID)
-        buf_text(out, ",\"logicalType\":\"uuid\"");
-    if (type->kind == TYPE_DECIMAL)
-        buf_format(out, ",\"logicalType\":\"decimal\",\"precision\":%d,\"scale\":%d",
-                   type->precision, type->scale);
-    buf_char(out, '}');
+        json_put_text(to, "logicalType", "uuid");
+    if (type->kind == TYPE_DECIMAL) {
+        json_put_text(to, "logicalType", "decimal");
+        json_put_int(to, "precision", type->precision);
+        json_put_int(to, "scale", type->scale);
+    }
+    json_end_object(to);
+}
+
+static void put_field(json_writer *to, const tuple_column *column, const char *name,
+                      size_t position) {
+    json_begin_object(to, NULL);
+    json_put_text(to, "name", name);
+    json_begin_array(to, "type");
+    json_put_text(to, NULL, "null");
+    put_type(to, &column->type, position);
+    json_end_array(to);
+    json_put_node(to, "default", NULL);
+    json_put_int(to, "field-id", column->field->field_id);
+    if (!text_equal(name, column->field->name))
+        json_put_text(to, "iceberg-field-name", column->field->name);
+    json_end_object(to);
 }
 
 /* A legal Avro name that no earlier field has. */
@@ -92,23 +115,21 @@ status tuple_writer_new(arena *scope, const manifest_layout *layout, tuple_write
 
     map taken = {0};
     buf out = buf_make(scope, AVRO_MOST_SCHEMA_BYTES);
-    buf_text(&out, "{\"type\":\"record\",\"name\":\"r102\",\"fields\":[");
+    json_writer to = {.out = &out};
+    json_begin_object(&to, NULL);
+    json_put_text(&to, "type", "record");
+    json_put_text(&to, "name", "r102");
+    json_begin_array(&to, "fields");
     for (size_t i = 0; i < count; i++) {
         const partition_field *field = columns[i].field = &layout->spec->fields[i];
         columns[i].lower.is_null = columns[i].upper.is_null = true;
         const char *name = NULL;
         TRY(partition_field_type(field, layout->columns, &columns[i].type, err));
         TRY(avro_name(scope, field->name, &taken, &name, err));
-        buf_format(&out, "%s{\"name\":\"%s\",\"type\":[\"null\",", i ? "," : "", name);
-        put_type(&out, &columns[i].type, i);
-        buf_format(&out, "],\"default\":null,\"field-id\":%d", field->field_id);
-        if (!text_equal(name, field->name)) {
-            buf_text(&out, ",\"iceberg-field-name\":");
-            json_write_string(&out, slice_of(field->name));
-        }
-        buf_char(&out, '}');
+        put_field(&to, &columns[i], name, i);
     }
-    buf_text(&out, "]}");
+    json_end_array(&to);
+    json_end_object(&to);
     return buf_finish(&out, "the partition schema", schema_text, err);
 }
 
