@@ -135,6 +135,7 @@ add_library(icefence_objects OBJECT
   json/build.c
   json/parse.c
   json/read.c
+  json/state_file.c
   json/write.c
   net/http.c
   net/http_curl.c

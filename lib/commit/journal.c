@@ -1,11 +1,13 @@
 /* A slot file is one line, "icefence-journal 1 STATE SIZE SHA-256", and then SIZE bytes of JSON.
  * Slots are overwritten in place and never removed, so a commit costs one fsync and no change to a
- * folder, and the state changes by a write of one byte. */
+ * folder, and the state changes by a write of one byte. That is why the version is in that line,
+ * and a slot is not a file of json/state_file.h. */
 #include "commit/journal.h"
 
 #include "base/assert.h"
 #include "base/digest.h"
 #include "base/file.h"
+#include "json/writer.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -50,29 +52,20 @@ static const struct field {
     {"registered", FIELD_LIST, offsetof(commit_attempt, registered)},
 };
 
-static void write_list(buf *out, const text_list *list) {
-    buf_char(out, '[');
-    for (size_t i = 0; i < list->count; i++) {
-        buf_text(out, i ? "," : "");
-        json_write_string(out, slice_of(list->items[i]));
-    }
-    buf_char(out, ']');
-}
-
 static void write_attempt(buf *out, const commit_attempt *attempt) {
+    json_writer to = {.out = out};
+    json_begin_object(&to, NULL);
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         const void *member = (const char *)attempt + fields[i].offset;
-        buf_format(out, "%c\"%s\":", i ? ',' : '{', fields[i].name);
         if (fields[i].kind == FIELD_NUMBER)
-            buf_int(out, *(const int64_t *)member);
+            json_put_int(&to, fields[i].name, *(const int64_t *)member);
         else if (fields[i].kind == FIELD_LIST)
-            write_list(out, member);
-        else if (*(const char *const *)member)
-            json_write_string(out, slice_of(*(const char *const *)member));
+            json_put_texts(&to, fields[i].name, member);
         else
-            buf_text(out, "null");
+            json_put_text(&to, fields[i].name, *(const char *const *)member);
     }
-    buf_text(out, "}\n");
+    json_end_object(&to);
+    buf_char(out, '\n');
 }
 
 static status read_field(arena *scope, const json *record, const struct field *field, void *member,

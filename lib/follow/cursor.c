@@ -1,45 +1,34 @@
+/* Turns an append job's cursor and anchor into versioned JSON and back. ledger.c keeps that text
+ * in the comments of ClickHouse tables. */
 #include "follow/cursor.h"
 
 #include "clickhouse/sql.h"
+#include "json/state_file.h"
 
-#include <inttypes.h>
-
-enum {
-    CURSOR_VERSION = 1
-};
+static const state_format cursor_format = {"the cursor", 1, 16 * MIB};
+static const state_format anchor_format = {"the anchor", 1, SQL_MOST_BYTES};
 
 status cursor_write(arena *scope, const cursor *at, const char **text, error *err) {
-    json *root = json_new(scope, JSON_OBJECT);
-    TRY_ALLOC(json_set(root, "version", json_new_int(scope, CURSOR_VERSION)) &&
-                  json_set(root, "table_uuid", json_new_text(scope, at->table_uuid)) &&
-                  json_set(root, "ref", json_new_text(scope, at->ref)) &&
-                  json_set(root, "target_uuid", json_new_text(scope, at->target_uuid)) &&
-                  json_set(root, "snapshot_id", json_new_int(scope, at->snapshot_id)) &&
-                  json_set(root, "sequence_number", json_new_int(scope, at->sequence_number)) &&
-                  json_set(root, "loading", json_new_bool(scope, at->loading)) &&
-                  json_set(root, "files_done", json_new_int(scope, at->files_done)) &&
-                  json_set(root, "columns", type_to_json(scope, &at->columns)) &&
-                  json_set(root, "last_column_id", json_new_int(scope, at->last_column_id)) &&
-                  (!at->alter || json_set(root, "alter", json_new_text(scope, at->alter))),
-              err);
-    buf out = buf_make(scope, 16 * MIB);
-    json_write(&out, root);
-    return buf_finish(&out, "the cursor", text, err);
-}
-
-static status read_versioned(arena *scope, const char *text, json **root, error *err) {
-    int64_t version = 0;
-    TRY(json_parse(scope, slice_of(text), root, err));
-    TRY(json_get_int64(*root, "version", JSON_REQUIRED, &version, err));
-    if (version != CURSOR_VERSION)
-        return FAIL(err, ERR_UNSUPPORTED, "it has format version %" PRId64 "; upgrade icefence",
-                    version);
-    return OK;
+    const json *columns = type_to_json(scope, &at->columns);
+    TRY_ALLOC(columns, err);
+    buf out;
+    json_writer to = state_begin(scope, &cursor_format, &out);
+    json_put_text(&to, "table_uuid", at->table_uuid);
+    json_put_text(&to, "ref", at->ref);
+    json_put_text(&to, "target_uuid", at->target_uuid);
+    json_put_int(&to, "snapshot_id", at->snapshot_id);
+    json_put_int(&to, "sequence_number", at->sequence_number);
+    json_put_bool(&to, "loading", at->loading);
+    json_put_int(&to, "files_done", at->files_done);
+    json_put_node(&to, "columns", columns);
+    json_put_int(&to, "last_column_id", at->last_column_id);
+    json_put_optional_text(&to, "alter", at->alter);
+    return state_end(&to, &cursor_format, text, err);
 }
 
 status cursor_read(arena *scope, const char *text, cursor *at, error *err) {
     json *root = NULL;
-    TRY(read_versioned(scope, text, &root, err));
+    TRY(state_parse(scope, &cursor_format, slice_of(text), &root, err));
     TRY(json_get_text(root, "table_uuid", JSON_REQUIRED, &at->table_uuid, err));
     TRY(json_get_text(root, "ref", JSON_REQUIRED, &at->ref, err));
     TRY(json_get_text(root, "target_uuid", JSON_REQUIRED, &at->target_uuid, err));
@@ -54,15 +43,15 @@ status cursor_read(arena *scope, const char *text, cursor *at, error *err) {
 
 status anchor_write(arena *scope, const char *first, const char *target, const char **text,
                     error *err) {
-    buf out = buf_make(scope, SQL_MOST_BYTES);
-    buf_format(&out, "{\"version\":%d,\"first\":\"%s\",\"target\":", CURSOR_VERSION, first);
-    json_write_string(&out, slice_of(target));
-    buf_char(&out, '}');
-    return buf_finish(&out, "the anchor", text, err);
+    buf out;
+    json_writer to = state_begin(scope, &anchor_format, &out);
+    json_put_text(&to, "first", first);
+    json_put_text(&to, "target", target);
+    return state_end(&to, &anchor_format, text, err);
 }
 
 status anchor_read(arena *scope, const char *text, const char **first, error *err) {
     json *root = NULL;
-    TRY(read_versioned(scope, text, &root, err));
+    TRY(state_parse(scope, &anchor_format, slice_of(text), &root, err));
     return json_get_text(root, "first", JSON_REQUIRED, first, err);
 }

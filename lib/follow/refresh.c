@@ -3,24 +3,23 @@
  */
 #include "base/file.h"
 #include "follow/job.h"
+#include "json/state_file.h"
 
 #include <inttypes.h>
 
-enum {
-    RECORD_VERSION = 1
-};
+static const state_format record_format = {"the record", 1, 2 * MIB};
 
+/* The record is never parsed. Any other bytes in the file, of whatever version, mean a refresh. */
 static status describe_head(arena *scope, const follow_job *job, const resolved_table *table,
                             slice *record, error *err) {
-    buf out = buf_make(scope, 2 * MIB);
-    buf_format(&out, "{\"version\":%d,\"uuid\":", RECORD_VERSION);
-    json_write_string(&out, slice_of(table->metadata->uuid));
-    buf_format(&out,
-               ",\"snapshot\":%" PRId64 ",\"views\":", table->snapshot ? table->snapshot->id : 0);
-    json_write_string(&out, slice_of(pairs_get(job->settings, "views")));
-    buf_text(&out, "}\n");
+    buf out;
+    json_writer to = state_begin(scope, &record_format, &out);
+    json_put_text(&to, "uuid", table->metadata->uuid);
+    json_put_int(&to, "snapshot", table->snapshot ? table->snapshot->id : 0);
+    json_put_text(&to, "views", pairs_get(job->settings, "views"));
+    TRY(state_file_end(&to, &record_format, err));
     *record = buf_contents(&out);
-    return buf_check(&out, "the record", err);
+    return OK;
 }
 
 static const char *record_path(arena *scope, const follow_job *job) {
@@ -36,7 +35,7 @@ status refresh_forget(const follow_job *job, error *err) {
 }
 
 static status read_record(arena *scope, const char *path, slice *record, error *err) {
-    status result = file_read(scope, path, 2 * MIB, record, err);
+    status result = file_read(scope, path, record_format.most_bytes, record, err);
     if (result == ERR_NOT_FOUND)
         *record = (slice){0};
     return result == ERR_NOT_FOUND ? OK : result;

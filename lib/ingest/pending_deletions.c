@@ -1,3 +1,5 @@
+/* Writes a list of files before deleting them, and reads the lists that are left. A list runs
+ * out by the age of its file, and whoever next reads the folder removes it. */
 #include "ingest/pending_deletions.h"
 
 #include "base/file.h"
@@ -5,25 +7,21 @@
 #include "base/trace.h"
 #include "commit/deletion_notice.h"
 #include "commit/journal.h"
-#include "json/json.h"
+#include "json/state_file.h"
 
 #include <errno.h>
 
-enum {
-    LIST_FORMAT_VERSION = 1
-};
+static const state_format list_format = {"the list of files to delete", 1, JOURNAL_MOST_BYTES};
 
 static status write_list(const char *path, const map *files, error *err) {
     SCRATCH(scope);
-    buf text = buf_make(&scope, JOURNAL_MOST_BYTES);
-    buf_format(&text, "{\"version\":%d,\"files\":[", LIST_FORMAT_VERSION);
-    for (size_t i = 0; i < files->entries.count; i++) {
-        buf_text(&text, i ? "," : "");
-        json_write_string(&text, files->entries.items[i].key);
-    }
-    buf_text(&text, "]}\n");
-    TRY(buf_check(&text, "the list of files to delete", err));
-    return file_replace(path, buf_contents(&text), err);
+    buf text;
+    json_writer to = state_begin(&scope, &list_format, &text);
+    json_begin_array(&to, "files");
+    for (size_t i = 0; i < files->entries.count; i++)
+        json_put_slice(&to, NULL, files->entries.items[i].key);
+    json_end_array(&to);
+    return state_file_write(&to, &list_format, path, err);
 }
 
 status pending_deletions_send(const char *state_dir, const storage *store, const map *files,
@@ -67,12 +65,10 @@ static status read_list(const search *found, const char *name, int64_t modified_
     }
     if (!text_ends_with(name, ".json"))
         return OK; /* it was never finished, so nothing was sent */
-    slice text;
     json *root = NULL;
-    status result = file_read(found->scope, path, JOURNAL_MOST_BYTES, &text, err);
+    status result = state_file_read(found->scope, &list_format, path, &root, err);
     if (result != OK)
         return result == ERR_NOT_FOUND ? OK : result;
-    TRY_IN(json_parse_padded(found->scope, text, NULL, &root, err), err, "%s", path);
     JSON_EACH (file, json_get(root, "files"))
         TRY_ALLOC(map_insert(found->scope, found->uris, slice_of(json_text(file))), err);
     return OK;

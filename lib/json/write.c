@@ -40,6 +40,11 @@ void json_put_key(json_writer *to, const char *key) {
     begin_value(to, (slice){key, key ? strlen(key) : 0});
 }
 
+void json_break_line(json_writer *to) {
+    buf_text(to->out, to->needs_comma ? ",\n" : "\n");
+    to->needs_comma = false;
+}
+
 static void begin_container(json_writer *to, const char *key, char bracket) {
     json_put_key(to, key);
     buf_char(to->out, bracket);

@@ -42,4 +42,7 @@ void json_put_raw(json_writer *to, const char *key, slice value);
  * or, to avoid copying it, as a separate part of the output. */
 void json_put_key(json_writer *to, const char *key);
 
+/* Puts the next value, which must follow, on a line of its own. */
+void json_break_line(json_writer *to);
+
 #endif

@@ -1,13 +1,16 @@
+/* Names, reads, locks and writes the file that holds a table's mark. The file is read for every
+ * request, since another process may have replaced it, but it is parsed again only when its
+ * bytes have changed. */
 #include "table/mark_file.h"
 
 #include "base/file.h"
+#include "json/state_file.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdatomic.h>
 #include <xxhash.h>
 
-static const size_t largest_mark = MIB;
+static const state_format mark_format = {"the mark", MARK_FORMAT_VERSION, MIB};
 
 /* A parsed mark, reused for as long as the file holds the same bytes. */
 typedef struct {
@@ -82,13 +85,7 @@ static status read_lists(arena *kept, const json *root, mark *out, error *err) {
 static status parse(arena *kept, slice text, mark *out, error *err) {
     SCRATCH(work);
     json *root = NULL;
-    int64_t version = 0;
-    TRY(json_parse_padded(&work, text, NULL, &root, err));
-    TRY(json_get_int64(root, "version", JSON_REQUIRED, &version, err));
-    if (version != MARK_FORMAT_VERSION)
-        return FAIL(err, ERR_UNSUPPORTED,
-                    "it has format version %" PRId64 ", from a newer icefence; upgrade this one",
-                    version);
+    TRY(state_parse(&work, &mark_format, text, &root, err));
     TRY(json_get_text(root, "uuid", JSON_REQUIRED, &out->uuid, err));
     TRY(json_get_text(root, "location", JSON_REQUIRED, &out->location, err));
     TRY(json_get_int64(root, "sequence-number", JSON_REQUIRED, &out->sequence_number, err));
@@ -131,7 +128,7 @@ status mark_file_read(arena *scope, const mark_file *file, const mark **out, err
     SCRATCH(work);
     slice text;
     *out = &nothing_seen;
-    status result = file_read(&work, file->path, largest_mark, &text, err);
+    status result = file_read(&work, file->path, mark_format.most_bytes, &text, err);
     if (result == ERR_LIMIT)
         return advise_reset(file, err);
     if (result != OK)
@@ -161,46 +158,49 @@ status mark_file_lock(arena *holder, const mark_file *file, deadline due, error 
     return about_state_dir(file_lock(holder, path, true, due, err), file, err);
 }
 
-static void write_row(buf *out, size_t index, const char *text, const int64_t *numbers,
-                      size_t count) {
-    buf_text(out, index ? ",[" : "[");
-    if (text)
-        json_write_string(out, slice_of(text));
-    for (size_t i = 0; i < count; i++) {
-        buf_text(out, i || text ? "," : "");
-        buf_int(out, numbers[i]);
+static void write_row(json_writer *to, const char *text, const int64_t *numbers, size_t count) {
+    json_begin_array(to, NULL);
+    json_put_optional_text(to, NULL, text);
+    for (size_t i = 0; i < count; i++)
+        json_put_int(to, NULL, numbers[i]);
+    json_end_array(to);
+}
+
+static void write_lists(json_writer *to, const mark *newest) {
+    json_break_line(to);
+    json_begin_array(to, "superseded");
+    for (size_t i = 0; i < newest->superseded.count; i++) {
+        const superseded_file *row = &newest->superseded.items[i];
+        write_row(to, NULL, (int64_t[]){(int64_t)row->file, (int64_t)row->successor}, 2);
     }
-    buf_char(out, ']');
+    json_end_array(to);
+    json_break_line(to);
+    json_begin_array(to, "retired");
+    for (size_t i = 0; i < newest->retired.count; i++) {
+        const retired_table *row = &newest->retired.items[i];
+        write_row(to, row->uuid, (int64_t[]){(int64_t)row->file, row->sequence_number}, 2);
+    }
+    json_end_array(to);
+    json_break_line(to);
+    json_begin_array(to, "verdicts");
+    for (size_t i = 0; i < newest->verdicts.count; i++) {
+        const storage_verdict *row = &newest->verdicts.items[i];
+        write_row(to, NULL,
+                  (int64_t[]){(int64_t)row->subject, row->contents_checked, row->head_differs}, 3);
+    }
+    json_end_array(to);
 }
 
 status mark_file_write(const mark_file *file, const mark *newest, error *err) {
     SCRATCH(scope);
-    buf out = buf_make(&scope, largest_mark);
-    buf_format(&out, "{\"version\":%d,\"table\":", MARK_FORMAT_VERSION);
-    json_write_string(&out, slice_of(file->table));
-    buf_text(&out, ",\"uuid\":");
-    json_write_string(&out, slice_of(newest->uuid));
-    buf_text(&out, ",\"location\":");
-    json_write_string(&out, slice_of(newest->location));
-    buf_format(&out, ",\"sequence-number\":%" PRId64 ",\n\"superseded\":[",
-               newest->sequence_number);
-    for (size_t i = 0; i < newest->superseded.count; i++) {
-        const superseded_file *row = &newest->superseded.items[i];
-        write_row(&out, i, NULL, (int64_t[]){(int64_t)row->file, (int64_t)row->successor}, 2);
-    }
-    buf_text(&out, "],\n\"retired\":[");
-    for (size_t i = 0; i < newest->retired.count; i++) {
-        const retired_table *row = &newest->retired.items[i];
-        write_row(&out, i, row->uuid, (int64_t[]){(int64_t)row->file, row->sequence_number}, 2);
-    }
-    buf_text(&out, "],\n\"verdicts\":[");
-    for (size_t i = 0; i < newest->verdicts.count; i++) {
-        const storage_verdict *row = &newest->verdicts.items[i];
-        write_row(&out, i, NULL,
-                  (int64_t[]){(int64_t)row->subject, row->contents_checked, row->head_differs}, 3);
-    }
-    buf_text(&out, "]}\n");
-    TRY(buf_check(&out, "the mark", err));
+    buf out;
+    json_writer to = state_begin(&scope, &mark_format, &out);
+    json_put_text(&to, "table", file->table);
+    json_put_text(&to, "uuid", newest->uuid);
+    json_put_text(&to, "location", newest->location);
+    json_put_int(&to, "sequence-number", newest->sequence_number);
+    write_lists(&to, newest);
+    TRY(state_file_end(&to, &mark_format, err));
     TRY(about_state_dir(file_replace(file->path, buf_contents(&out), err), file, err));
     return remember(&scope, file, buf_contents(&out), true, &newest, err);
 }

@@ -1,19 +1,14 @@
 /* Reads and writes gc's record of orphans. Each pass replaces it whole, so a file that one pass
  * finds reachable starts its grace period anew.
  *
- * Stored form: {"version": 1, "table": NAME, "orphans": [[URI, SIZE, MODIFIED-MS, FOUND-
- * MS]...]}. */
+ * Stored form:
+ *     {"version": 1, "table": NAME, "orphans": [[URI, SIZE, MODIFIED-MS, FOUND-MS]...]} */
 #include "upkeep/gc_record.h"
 
-#include "base/file.h"
 #include "base/map.h"
+#include "json/state_file.h"
 
-#include <inttypes.h>
-
-enum {
-    RECORD_VERSION = 1,
-    RECORD_MOST_BYTES = 1024 * 1024 * 1024
-};
+static const state_format record_format = {"the list of orphans", 1, 1024 * MIB};
 
 static void recall(const json *row, const map *by_uri) {
     const char *uri = json_text(json_first(row));
@@ -30,20 +25,12 @@ static void recall(const json *row, const map *by_uri) {
 
 status gc_record_recall(const char *path, orphan_list *orphans, error *err) {
     SCRATCH(work);
-    slice contents;
     json *root = NULL;
-    int64_t version = 0;
-    status result = file_read(&work, path, RECORD_MOST_BYTES, &contents, err);
-    if (result == OK)
-        result = json_parse_padded(&work, contents, NULL, &root, err);
-    if (result == OK)
-        result = json_get_int64(root, "version", JSON_REQUIRED, &version, err);
+    status result = state_file_read(&work, &record_format, path, &root, err);
+    if (result == ERR_UNSUPPORTED)
+        error_advise(err, "or remove the file");
     if (result != OK)
         return result == ERR_NOT_FOUND || result == ERR_MALFORMED ? OK : result;
-    if (version != RECORD_VERSION)
-        return FAIL(err, ERR_UNSUPPORTED,
-                    "%s has version %" PRId64 "; use the icefence that wrote it, or remove it",
-                    path, version);
 
     map by_uri = {0};
     for (size_t i = 0; i < orphans->count; i++) {
@@ -58,22 +45,22 @@ status gc_record_recall(const char *path, orphan_list *orphans, error *err) {
 
 status gc_record_save(const char *path, const char *table, const orphan_list *orphans, error *err) {
     SCRATCH(work);
-    buf out = buf_make(&work, RECORD_MOST_BYTES);
-    buf_format(&out, "{\"version\":%d,\"table\":", RECORD_VERSION);
-    json_write_string(&out, slice_of(table));
-    buf_text(&out, ",\"orphans\":[");
-    const char *separator = "\n";
+    buf out;
+    json_writer to = state_begin(&work, &record_format, &out);
+    json_put_text(&to, "table", table);
+    json_begin_array(&to, "orphans");
     for (size_t i = 0; i < orphans->count; i++) {
         const orphan *file = &orphans->items[i];
         if (file->state == ORPHAN_DELETED)
             continue;
-        buf_format(&out, "%s[", separator);
-        json_write_string(&out, slice_of(file->uri));
-        buf_format(&out, ",%" PRId64 ",%" PRId64 ",%" PRId64 "]", file->size, file->modified_ms,
-                   file->found_ms);
-        separator = ",\n";
+        json_break_line(&to);
+        json_begin_array(&to, NULL);
+        json_put_text(&to, NULL, file->uri);
+        json_put_int(&to, NULL, file->size);
+        json_put_int(&to, NULL, file->modified_ms);
+        json_put_int(&to, NULL, file->found_ms);
+        json_end_array(&to);
     }
-    buf_text(&out, "]}\n");
-    TRY(buf_check(&out, "the list of orphans", err));
-    return file_replace(path, buf_contents(&out), err);
+    json_end_array(&to);
+    return state_file_write(&to, &record_format, path, err);
 }
