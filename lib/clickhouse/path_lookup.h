@@ -10,8 +10,8 @@ typedef struct {
     const char *value; /* a constant in SQL */
 } path_value;
 
-/* The segment, counted from the end and from 1, that decides the value with the fewest cases; or 0
- * if none does. */
+/* Picks the path segment to look up: one that tells each file's value, and takes the fewest
+ * different texts. The last segment is 1. Gives 0 if no segment tells the values. */
 status path_lookup_depth(const path_value *files, size_t count, size_t *depth, error *err);
 
 /* An expression of `as`'s type. `depth` must suit the files, unless they all have one value. */

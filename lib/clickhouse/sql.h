@@ -9,7 +9,7 @@ enum {
     SQL_MOST_BYTES = 256 * 1024
 };
 
-/* Any bytes become one token on one line: 'text' or `name`. */
+/* These write any bytes as one token on one line: 'text' or `name`. */
 void sql_string(buf *out, slice text);
 void sql_name(buf *out, const char *name);
 

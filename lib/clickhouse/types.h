@@ -14,7 +14,8 @@ void clickhouse_type(buf *out, const schema_field *field);
 /* The same, as a string literal. */
 void clickhouse_type_literal(buf *out, const schema_field *field);
 
-/* The type that ClickHouse's Iceberg reader gives. Where it differs, it cannot show every value. */
+/* The type that ClickHouse's Iceberg reader gives. Where that differs from clickhouse_type, it
+ * cannot show every value rightly. */
 void clickhouse_reader_type(buf *out, const schema_field *field);
 bool clickhouse_reader_type_differs(const schema_field *field);
 

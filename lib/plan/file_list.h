@@ -9,7 +9,8 @@ enum {
     FILE_LIST_MOST_CALLS = 100
 };
 
-/* A column that tells where a row is from. It has either `values` or an `expression`. */
+/* An extra column, such as the snapshot or file that a row is from. It has either `values`, one for
+ * each file, or an `expression`. */
 typedef struct {
     const char *name;
     const int64_t *values;  /* one per file */

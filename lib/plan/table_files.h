@@ -34,7 +34,8 @@ status live_files_load(arena *scope, const manifest_source *source, const table_
                        const snapshot *of, const filter *where, manifest_detail detail,
                        live_files *out, error *err);
 
-/* The least detail with which a file list of these columns lets filters skip files. */
+/* How much of each manifest to read for a file list of these columns. Statistics are needed only
+ * where a column may hold NaNs. */
 manifest_detail detail_for_list(const data_type *columns);
 
 /* Appends the files that `of` itself added. It reads only the manifests that `of` wrote. */

@@ -70,7 +70,8 @@ void manifest_record_schema(buf *out, manifest_record record, int32_t format_ver
 /* Gives ids, by name, to the fields of a file whose writer left them out. */
 void manifest_record_name_ids(avro_type *type, manifest_record record);
 
-/* The present type of the field with this id, or NULL. */
+/* The type of the field with this id, without the null of an optional one. NULL if there is
+ * none. */
 avro_type *manifest_record_field(const avro_type *type, int32_t id);
 
 /* Decoding into an arena. A failed allocation is remembered, as the cursor remembers a fault. */
