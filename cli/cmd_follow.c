@@ -26,7 +26,7 @@ static status run(invocation *call, error *err) {
         return USAGE_ERROR(call, err, "--rebuild empties targets, so name the jobs");
     TRY(follow_jobs_of(call->scope, call->client, &call->operands, options, jobs, err));
     for (size_t i = 0; options->rebuild && i < jobs->count; i++)
-        if (jobs->items[i]->type != JOB_APPEND)
+        if (!jobs->items[i]->type->can_rebuild)
             return USAGE_ERROR(call, err, "--rebuild is for append jobs, and '%s' is not one",
                                jobs->items[i]->name);
     if (options->dry_run || pairs_get(&call->options, "once"))

@@ -1,90 +1,60 @@
-/* Reads the [job.NAME] sections. */
+/* Makes a job from each [job.NAME] section. It checks what all jobs share, lets the job's type
+ * read the rest, and names the job's files in the state folder. */
 #include "base/digest.h"
-#include "follow/follow.h"
+#include "follow/job.h"
 
 #include <strings.h>
 
-static const char *const type_names[] = {"attach", "refresh", "append"};
+#define JOB_TYPE_ADDRESS(name) &name##_job_type,
+static const job_type *const job_types[] = {JOB_TYPES(JOB_TYPE_ADDRESS)};
 
-/* The keys that only some types take, with one bit per type. */
-static const struct {
-    const char *key;
-    unsigned types;
-} special_keys[] = {
-    {"namespace", 1U << JOB_ATTACH},
-    {"database", 1U << JOB_ATTACH},
-    {"as", 1U << JOB_ATTACH | 1U << JOB_REFRESH},
-    {"views", 1U << JOB_REFRESH},
-    {"work-database", 1U << JOB_APPEND},
-    {"step-files", 1U << JOB_APPEND},
-    {"step-size", 1U << JOB_APPEND},
-    {"skip-deletes", 1U << JOB_APPEND},
-    {"schema-changes", 1U << JOB_APPEND},
-};
-
-static status require(const follow_job *job, const char *key, const char **value, error *err) {
+status job_require(const follow_job *job, const char *key, const char **value, error *err) {
     *value = pairs_get(job->settings, key);
     return *value ? OK : FAIL(err, ERR_CONFIG, "the key '%s' is missing", key);
 }
 
+status job_read_table(arena *owner, follow_job *job, error *err) {
+    const char *table = NULL;
+    TRY(job_require(job, "table", &table, err));
+    return table_ref_parse(owner, slice_of(table), &job->source, err);
+}
+
+status job_read_target(arena *owner, follow_job *job, error *err) {
+    const char *target = NULL;
+    TRY(job_require(job, "target", &target, err));
+    TRY_IN(sql_table_parse(owner, target, &job->target, err), err, "target");
+    return OK;
+}
+
+static bool takes_key(const job_type *type, const char *key) {
+    for (const char *const *own = type->keys; *own; own++)
+        if (text_equal(*own, key))
+            return true;
+    return false;
+}
+
 static status read_type(follow_job *job, error *err) {
-    const char *type = NULL;
-    TRY(require(job, "type", &type, err));
-    for (size_t i = 0; i < COUNT_OF(type_names); i++)
-        if (text_equal(type, type_names[i]))
-            job->type = (job_type)i;
-    for (size_t i = 0; i < COUNT_OF(special_keys); i++)
-        if (pairs_get(job->settings, special_keys[i].key) &&
-            !(special_keys[i].types >> job->type & 1U))
-            return FAIL(err, ERR_CONFIG, "a job of type %s takes no '%s'", type,
-                        special_keys[i].key);
+    const char *name = NULL;
+    TRY(job_require(job, "type", &name, err));
+    for (size_t i = 0; i < COUNT_OF(job_types); i++)
+        if (text_equal(name, job_types[i]->name))
+            job->type = job_types[i];
+    if (!job->type)
+        return FAIL(err, ERR_CONFIG, "there is no job type '%s'", name);
+    for (size_t i = 0; i < COUNT_OF(job_types); i++)
+        for (const char *const *key = job_types[i]->keys; *key; key++)
+            if (pairs_get(job->settings, *key) && !takes_key(job->type, *key))
+                return FAIL(err, ERR_CONFIG, "a job of type %s takes no '%s'", name, *key);
+    return OK;
+}
+
+static status check_durations(const follow_job *job, error *err) {
     static const char *const durations[] = {"poll-ms", "max-backoff-ms", "step-timeout-ms"};
     for (size_t i = 0; i < COUNT_OF(durations); i++) {
         int64_t duration = pairs_int(job->settings, durations[i], 1);
         if (duration < 1 || duration > INT64_C(86400000))
             return FAIL(err, ERR_CONFIG, "'%s' must be from 1 to 86400000", durations[i]);
     }
-    return OK;
-}
-
-static status read_views(arena *owner, follow_job *job, error *err) {
-    const char *list = NULL;
-    TRY(require(job, "views", &list, err));
-    bool quoted = false;
-    for (const char *start = list, *at = list;; at++) {
-        at += quoted && at[0] == '\\' && at[1] ? 1 : 0;
-        quoted ^= *at == '`' && (at == list || at[-1] != '\\');
-        if (*at && (quoted || *at != ','))
-            continue;
-        const char *text = slice_copy(owner, slice_trim((slice){start, (size_t)(at - start)}));
-        sql_table *view = text ? VECTOR_PUSH(owner, &job->views) : NULL;
-        TRY_ALLOC(view, err);
-        TRY_IN(sql_table_parse(owner, text, view, err), err, "views");
-        if (!*at)
-            return OK;
-        start = at + 1;
-    }
-}
-
-static status read_ends(arena *owner, follow_job *job, error *err) {
-    const char *source = pairs_get(job->settings, "namespace");
-    const char *target = pairs_get(job->settings, "target");
-    if (source ? target || pairs_get(job->settings, "table")
-               : pairs_get(job->settings, "database") != NULL)
-        return FAIL(err, ERR_CONFIG,
-                    "give either 'table' and 'target', or 'namespace' and 'database'");
-    if (source) {
-        TRY(require(job, "database", &job->target.database, err));
-        return namespace_ref_parse(owner, slice_of(source), &job->source, err);
-    }
-    TRY(require(job, "table", &source, err));
-    TRY(table_ref_parse(owner, slice_of(source), &job->source, err));
-    if (job->type == JOB_REFRESH)
-        TRY(read_views(owner, job, err));
-    else
-        TRY(require(job, "target", &target, err));
-    if (target)
-        TRY_IN(sql_table_parse(owner, target, &job->target, err), err, "target");
     return OK;
 }
 
@@ -105,7 +75,8 @@ static status name_state(arena *owner, follow_job *job, error *err) {
 static status read_job(arena *owner, follow_job *job, const follow_jobs *others, error *err) {
     catalog *known = NULL;
     TRY(read_type(job, err));
-    TRY(read_ends(owner, job, err));
+    TRY(check_durations(job, err));
+    TRY(job->type->configure(owner, job, err));
     TRY(client_catalog(job->client, job->source.catalog, &known, err));
     TRY(clickhouse_server_of(&job->client->settings, pairs_get(job->settings, "server"),
                              &job->server, err));
@@ -159,3 +130,39 @@ status follow_jobs_of(arena *owner, client *from, const text_list *names, follow
         return FAIL(err, ERR_CONFIG, "%s has no [job.NAME] section", settings->path);
     return OK;
 }
+
+static status configure_attach(arena *owner, follow_job *job, error *err) {
+    const char *space = pairs_get(job->settings, "namespace");
+    if (space ? pairs_get(job->settings, "target") || pairs_get(job->settings, "table")
+              : pairs_get(job->settings, "database") != NULL)
+        return FAIL(err, ERR_CONFIG,
+                    "give either 'table' and 'target', or 'namespace' and 'database'");
+    if (!space) {
+        TRY(job_read_table(owner, job, err));
+        return job_read_target(owner, job, err);
+    }
+    TRY(job_require(job, "database", &job->target.database, err));
+    return namespace_ref_parse(owner, slice_of(space), &job->source, err);
+}
+
+const job_type attach_job_type = {
+    .name = "attach",
+    .keys = (const char *const[]){"namespace", "database", "as", NULL},
+    .attaches = true,
+    .configure = configure_attach,
+    .poll = attach_poll,
+};
+
+static status configure_append(arena *owner, follow_job *job, error *err) {
+    TRY(job_read_table(owner, job, err));
+    return job_read_target(owner, job, err);
+}
+
+const job_type append_job_type = {
+    .name = "append",
+    .keys = (const char *const[]){"work-database", "step-files", "step-size", "skip-deletes",
+                                  "schema-changes", NULL},
+    .can_rebuild = true,
+    .configure = configure_append,
+    .poll = append_poll,
+};

@@ -1,4 +1,6 @@
-/* The life of a job: its lock, its polls, its backoff and its metrics. */
+/* Runs a job of any type. It takes the job's lock, calls its type's poll function at every
+ * interval, backs off after failures, and counts what happened for the metrics. It also sends
+ * the jobs' statements to ClickHouse. */
 #include "base/file.h"
 #include "clickhouse/sql.h"
 #include "follow/job.h"
@@ -121,9 +123,7 @@ static status take_lock(follow_job *job, error *err) {
 
 static status poll_job(follow_job *job, error *err) {
     int64_t began_us = os->monotonic_us();
-    status result = job->type == JOB_ATTACH    ? attach_poll(job, err)
-                    : job->type == JOB_REFRESH ? refresh_poll(job, err)
-                                               : append_poll(job, err);
+    status result = job->type->poll(job, err);
     job->metrics.polls++;
     if (result == OK)
         job->metrics.current_at_us = began_us;
@@ -149,6 +149,7 @@ void follow_forever(follow_job *job) {
         error err = {0};
         status result = follow_once(job, &err);
         bool standing_by = result == ERR_EXISTS && !job->metrics.active;
+        /* Only spares the log a repeated line. Two causes can share a code, and both must show. */
         if (result != OK && !text_equal(err.message, last.message))
             job->options->report(job, true, err.message);
         if (result == OK && *last.message)

@@ -5,6 +5,7 @@
 
 #include "clickhouse/server.h"
 #include "clickhouse/statement.h"
+#include "follow/job_type.h"
 #include "table/resolve.h"
 
 #include <stdatomic.h>
@@ -13,11 +14,8 @@ enum {
     FOLLOW_MOST_JOBS = 256
 };
 
-typedef enum {
-    JOB_ATTACH,
-    JOB_REFRESH,
-    JOB_APPEND,
-} job_type;
+#define JOB_REFRESH (&refresh_job_type)
+#define JOB_APPEND (&append_job_type)
 
 typedef struct {
     _Atomic int64_t active; /* 1 while this process holds the job's lock */
@@ -28,8 +26,6 @@ typedef struct {
     _Atomic int64_t snapshots_behind;
     _Atomic int64_t current_at_us; /* when the last poll began that left nothing to do */
 } job_metrics;
-
-typedef struct follow_job follow_job;
 
 typedef struct {
     bool dry_run; /* report statements instead of running them, and take no lock */
@@ -42,7 +38,7 @@ typedef struct {
 struct follow_job {
     /* From its [job.NAME] section. */
     const char *name;
-    job_type type;
+    const job_type *type;
     const pairs *settings;
     table_ref source; /* without a table's name, a whole namespace */
     sql_table target; /* no name for a namespace; no database either if a refresh pins nothing */

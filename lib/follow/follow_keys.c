@@ -1,8 +1,14 @@
+/* The config keys of [follow] and [job.NAME], with the kind of value that each takes. Which type
+ * of job takes which key is said by its job_type. */
 #include "config/config.h"
+#include "follow/job_type.h"
+
+#define AS_CHOICE(name) "|" #name
+static const char type_choices[] = JOB_TYPES(AS_CHOICE);
 
 const config_key follow_keys[] = {
     {"follow", "metrics-listen", CONFIG_TEXT, NULL},
-    {"job.", "type", CONFIG_CHOICE, "attach|refresh|append"},
+    {"job.", "type", CONFIG_CHOICE, type_choices + 1},
     {"job.", "server", CONFIG_TEXT, NULL},
     {"job.", "table", CONFIG_TEXT, NULL},
     {"job.", "target", CONFIG_TEXT, NULL},

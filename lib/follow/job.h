@@ -1,8 +1,18 @@
-/* What the kinds of job share. */
+/* What the follower offers to the code of a job type (job_type.h): reading its section, changing
+ * ClickHouse, and reporting. These functions obey --dry-run, so a type seldom has to. */
 #ifndef ICEFENCE_FOLLOW_JOB_H
 #define ICEFENCE_FOLLOW_JOB_H
 
 #include "follow/follow.h"
+
+/* For a type's `configure`. A missing key is ERR_CONFIG. */
+status job_require(const follow_job *job, const char *key, const char **value, error *err);
+
+/* Reads `table` into the job's source. */
+status job_read_table(arena *owner, follow_job *job, error *err);
+
+/* Reads `target`, which must be there. */
+status job_read_target(arena *owner, follow_job *job, error *err);
 
 /* Says what the job has done. A dry run has done nothing, and stays silent. */
 void job_report(const follow_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -24,9 +34,7 @@ status job_ensure_database(const follow_job *job, const char *database, const ch
 /* Refuses a SELECT that this server would answer from the wrong snapshot. */
 status job_check_select(const follow_job *job, const char *sql, error *err);
 
-/* One poll of each kind. */
 status attach_poll(follow_job *job, error *err);
-status refresh_poll(follow_job *job, error *err);
 status append_poll(follow_job *job, error *err);
 
 /* Resolves the table of a job and pins its target to that, unless it is pinned there already. */

@@ -1,6 +1,8 @@
-/* Refresh jobs. A file in the state folder names the head that the views last finished refreshing
- * for. It is removed before they are asked again, so a kill can repeat a refresh but not lose one.
- */
+/* The refresh job, which refreshes ClickHouse's materialized views whenever a table's head
+ * moves.
+ *
+ * A file in the state folder names the head for which the views last finished refreshing. It is
+ * removed before they are asked again, so a kill can repeat a refresh but not lose one. */
 #include "base/file.h"
 #include "follow/job.h"
 #include "json/state_file.h"
@@ -51,7 +53,7 @@ static status refresh_views(follow_job *job, error *err) {
     return OK;
 }
 
-status refresh_poll(follow_job *job, error *err) {
+static status refresh_poll(follow_job *job, error *err) {
     SCRATCH(scope);
     resolved_table table;
     if (job->target.name)
@@ -76,3 +78,38 @@ status refresh_poll(follow_job *job, error *err) {
                table.snapshot ? table.snapshot->id : 0, table.name);
     return OK;
 }
+
+static status read_views(arena *owner, follow_job *job, error *err) {
+    const char *list = NULL;
+    TRY(job_require(job, "views", &list, err));
+    bool quoted = false;
+    for (const char *start = list, *at = list;; at++) {
+        at += quoted && at[0] == '\\' && at[1] ? 1 : 0;
+        quoted ^= *at == '`' && (at == list || at[-1] != '\\');
+        if (*at && (quoted || *at != ','))
+            continue;
+        const char *text = slice_copy(owner, slice_trim((slice){start, (size_t)(at - start)}));
+        sql_table *view = text ? VECTOR_PUSH(owner, &job->views) : NULL;
+        TRY_ALLOC(view, err);
+        TRY_IN(sql_table_parse(owner, text, view, err), err, "views");
+        if (!*at)
+            return OK;
+        start = at + 1;
+    }
+}
+
+static status configure_refresh(arena *owner, follow_job *job, error *err) {
+    TRY(job_read_table(owner, job, err));
+    TRY(read_views(owner, job, err));
+    return pairs_get(job->settings, "target") ? job_read_target(owner, job, err) : OK;
+}
+
+const job_type refresh_job_type = {
+    .name = "refresh",
+    .keys = (const char *const[]){"as", "views", NULL},
+    .attaches = true,
+    .configure = configure_refresh,
+    .poll = refresh_poll,
+    /* If the move repairs a stale swap, the views may have been refreshed from that. */
+    .before_move = refresh_forget,
+};
