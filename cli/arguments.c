@@ -1,4 +1,6 @@
-/* The options that every command takes, the check of a command's operands, and its --help. */
+/* Reads a command line with the option parser of base/options.h. It adds the options that every
+ * command takes to the command's own, checks the number of operands, and prints --help from the
+ * same declarations. */
 #include "arguments.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* Turns options and operands into a batch, commits it through ingest/ingest.h and prints the
+ * outcome. Relative paths are made absolute here, since the library takes only locations. */
 #include "batches.h"
 
 #include "base/file.h"

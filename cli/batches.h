@@ -1,4 +1,5 @@
-/* What the commands that commit share. */
+/* What `register` and `ingest` share: their options, making a batch from the command line, the
+ * progress line, and the result as JSON. */
 #ifndef ICEFENCE_CLI_BATCHES_H
 #define ICEFENCE_CLI_BATCHES_H
 

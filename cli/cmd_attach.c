@@ -1,3 +1,5 @@
+/* `icefence attach`: resolves a table, plans a scan of it (plan/scan.h) and prints the SELECT.
+ * It sends nothing to ClickHouse. */
 #include "command.h"
 #include "plan/scan.h"
 #include "table/head.h"

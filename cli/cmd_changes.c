@@ -1,3 +1,5 @@
+/* `icefence changes`: prints the SELECT of the rows that were appended after a snapshot. The
+ * planning is in plan/changes.h. */
 #include "command.h"
 #include "plan/changes.h"
 

@@ -1,3 +1,5 @@
+/* `icefence fence`: prints a table's mark, the newest state of it that this host has seen, or
+ * removes the mark under its lock. It does not ask the catalog for the table. */
 #include "command.h"
 #include "table/mark_file.h"
 

@@ -1,3 +1,5 @@
+/* `icefence follow`: makes the jobs from the config file (follow/follow.h). It polls each of
+ * them once under --once or --dry-run, and otherwise runs them as a service (service.h). */
 #include "service.h"
 
 static status run_once(const follow_jobs *jobs, error *err) {

@@ -1,3 +1,5 @@
+/* `icefence head`: resolves a table, branch or tag as a read would, and prints its snapshot and
+ * metadata file. */
 #include "command.h"
 #include "table/head.h"
 

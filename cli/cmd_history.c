@@ -1,3 +1,5 @@
+/* `icefence history`: resolves a table and prints its snapshots (table/history.h), as text or as
+ * JSON. */
 #include "command.h"
 #include "table/history.h"
 

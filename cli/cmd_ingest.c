@@ -1,5 +1,8 @@
-/* A stream needs no thread of its own: what arrives during a commit waits in the pipe, and is all
- * read for the next one. */
+/* `icefence ingest`: uploads local files and commits them, either once or as a stream of batches
+ * named on standard input.
+ *
+ * A stream needs no thread of its own. What arrives during a commit waits in the pipe, and is
+ * all read for the next one. */
 #include "batches.h"
 #include "lines.h"
 

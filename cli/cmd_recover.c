@@ -1,3 +1,5 @@
+/* `icefence recover`: settles the commits that are left in this host's journal
+ * (commit/recover.h) and prints what became of each. It fails if any is still unsettled. */
 #include "command.h"
 #include "commit/recover.h"
 

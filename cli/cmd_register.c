@@ -1,3 +1,4 @@
+/* `icefence register`: commits files where they are, as one batch. The work is in batches.c. */
 #include "batches.h"
 
 static status run(invocation *call, error *err) {

@@ -1,5 +1,6 @@
-/* A command of the icefence program. A file cli/cmd_NAME.c adds one by defining
- * `const command cmd_NAME`. */
+/* A command of the icefence program: its help, its options and the function that runs it. To add
+ * one, define `const command cmd_NAME` in cli/cmd_NAME.c, and name it in COMMANDS (main.c) and
+ * in the source list. */
 #ifndef ICEFENCE_CLI_COMMAND_H
 #define ICEFENCE_CLI_COMMAND_H
 

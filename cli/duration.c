@@ -1,3 +1,4 @@
+/* Reads a length of time, a whole number and a unit as in 90s or 3d, into milliseconds. */
 #include "duration.h"
 
 #include <strings.h>

@@ -1,3 +1,5 @@
+/* Reads standard input into one buffer and hands out the whole lines in it. It waits in short
+ * polls, so that it notices a signal while no input comes. */
 #include "lines.h"
 
 #include <errno.h>

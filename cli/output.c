@@ -1,3 +1,5 @@
+/* Prints a command's result. A command builds one JSON tree, which is printed as it is under
+ * --json, and otherwise as aligned lines of names and values. */
 #include "command.h"
 
 #include <errno.h>

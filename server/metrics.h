@@ -1,4 +1,5 @@
-/* Counters, and their Prometheus text. */
+/* The catalog server's counters. Any thread may add to them, and they are served as Prometheus
+ * text. */
 #ifndef ICEFENCE_SERVER_METRICS_H
 #define ICEFENCE_SERVER_METRICS_H
 

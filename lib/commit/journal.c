@@ -1,4 +1,6 @@
-/* A slot file is one line, "icefence-journal 1 STATE SIZE SHA-256", and then SIZE bytes of JSON.
+/* Reads, writes and locks the slot files of the journal.
+ *
+ * A slot file is one line, "icefence-journal 1 STATE SIZE SHA-256", and then SIZE bytes of JSON.
  * Slots are overwritten in place and never removed, so a commit costs one fsync and no change to a
  * folder, and the state changes by a write of one byte. That is why the version is in that line,
  * and a slot is not a file of json/state_file.h. */

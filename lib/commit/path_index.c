@@ -1,4 +1,6 @@
-/* The index is a run of records, one per manifest, in 64-bit words of this host's byte order:
+/* Looks paths up in the index, and adds the manifests that it lacks.
+ *
+ * The index is a run of records, one per manifest, in 64-bit words of this host's byte order:
  *
  *     checksum of the rest, key of the manifest, N, the N sorted hashes of its live paths
  *

@@ -1,4 +1,5 @@
-/* What an append job stores in the comments of its work tables, and its JSON. No I/O. */
+/* The cursor says how far an append job has copied its table, and which columns the target had
+ * then. It is stored as JSON in the comment of a work table (ledger.h). This file does no I/O. */
 #ifndef ICEFENCE_FOLLOW_CURSOR_H
 #define ICEFENCE_FOLLOW_CURSOR_H
 

@@ -1,3 +1,6 @@
+/* Compares the columns that a target has followed with the table's present ones, matching them
+ * by field id. It gives one clause at a time: drops first, then renames, changes of type, and
+ * additions. */
 #include "follow/drift.h"
 
 #include "clickhouse/statement.h"

@@ -1,4 +1,5 @@
-/* What an append job's target needs in order to hold the table's columns without loss. No I/O. */
+/* Works out how an append job's target must be altered after the Iceberg table's schema has
+ * changed, so that it holds the new columns without loss. It does no I/O. */
 #ifndef ICEFENCE_FOLLOW_DRIFT_H
 #define ICEFENCE_FOLLOW_DRIFT_H
 

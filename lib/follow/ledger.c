@@ -2,14 +2,14 @@
  * statement may be cut off, or run long after its sender died or was overtaken.
  *
  * 1. An attempt fills a stage table of its own, so a dead or late INSERT reaches nothing else.
- * 2. Only after that INSERT was acknowledged does it commit, by renaming the cursor table. Names
- * are never reused, so of all attempts at one step a single RENAME succeeds.
+ * 2. Only after that INSERT was acknowledged does it commit, by renaming the cursor table.
+ *    Names are never reused, so of all attempts at one step a single RENAME succeeds.
  * 3. Anyone publishes a committed step, by statements that use up what they name: MOVE PARTITION
  *    empties the stage, an ALTER drops its guard constraint, clearing needs the trash table.
  * 4. A step is attempted only once the one before it is published.
  * 5. A stage is dropped only once the cursor shows that it lost, or has been published.
- * 6. An attempt whose RENAME failed is marked as an offer. Anyone sends that RENAME again instead
- * of filling another stage, which is no different from its landing late. */
+ * 6. An attempt whose RENAME failed is marked as an offer. Anyone sends that RENAME again
+ *    instead of filling another stage, which is no different from its landing late. */
 #include "follow/ledger.h"
 
 #include "base/digest.h"

@@ -1,5 +1,8 @@
 /* The cursor of an append job, kept in ClickHouse and moved by compare-and-swap.
  *
+ * A job advances in numbered steps. An attempt at a step copies rows into a table of its own, its
+ * stage. It commits by moving the cursor, and is published by moving the rows into the target.
+ *
  * In the work database, with P derived from the target's name:
  *   P                    says which attempt 0 is the real one
  *   P_cursor_N_ATTEMPT   an empty table whose name is the state: step N was won by ATTEMPT

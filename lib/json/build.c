@@ -1,4 +1,5 @@
-/* Makes and edits the nodes of a JSON tree. */
+/* Makes and edits the nodes of a JSON tree. The children of an array or object are a linked list
+ * in the arena, so removing one only unlinks it. */
 #include "json/json.h"
 
 json *json_new(arena *scope, json_type type) {

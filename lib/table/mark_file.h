@@ -1,5 +1,5 @@
-/* A mark on disk: state-dir/marks/<hash of the catalog and table names>.json, replaced atomically,
- * so that reading needs no lock. */
+/* Keeps a table's mark (mark.h) on disk, in state-dir/marks/HASH.json, where HASH comes from the
+ * names of the catalog and the table. The file is replaced atomically, so reading needs no lock. */
 #ifndef ICEFENCE_TABLE_MARK_FILE_H
 #define ICEFENCE_TABLE_MARK_FILE_H
 
