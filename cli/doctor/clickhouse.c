@@ -267,7 +267,7 @@ static status check_drops(visit *on, error *err) {
     for (size_t i = 0; i < on->jobs.count; i++) {
         follow_job *job = on->jobs.items[i];
         bool keeps_files = true;
-        if (job->type != JOB_APPEND && job->target.database && !job->server.cluster &&
+        if (job->type->attaches && job->target.database && !job->server.cluster &&
             !text_equal(pairs_get(job->settings, "as"), "view"))
             TRY(job_drop_keeps_files(job, &keeps_files, err));
         if (!keeps_files)

@@ -12,6 +12,7 @@
 #include "plan/scan.h"
 #include "table/mark.h"
 #include "table/verify.h"
+#include "json/writer.h"
 
 #include <inttypes.h>
 
@@ -94,15 +95,17 @@ static status read_label(arena *scope, const char *comment, label *out, error *e
 static status write_label(arena *scope, const follow_job *job, const resolved_table *table,
                           const char *definition, const char **comment, error *err) {
     int64_t form = hash_of(pairs_text(job->settings, "as", "table"));
-    *comment =
-        text_format(scope,
-                    "{\"icefence\":%d,\"snapshot\":%" PRId64 ",\"sequence\":%" PRId64
-                    ",\"table\":%" PRId64 ",\"uuid\":%" PRId64 ",\"definition\":%" PRId64 "}",
-                    LABEL_VERSION, table->snapshot ? table->snapshot->id : 0,
-                    table->metadata->last_sequence_number, hash_of(table->name),
-                    hash_of(table->metadata->uuid), hash_of(definition) ^ form);
-    TRY_ALLOC(*comment, err);
-    return OK;
+    buf text = buf_make(scope, KIB);
+    json_writer to = {.out = &text};
+    json_begin_object(&to, NULL);
+    json_put_int(&to, "icefence", LABEL_VERSION);
+    json_put_int(&to, "snapshot", table->snapshot ? table->snapshot->id : 0);
+    json_put_int(&to, "sequence", table->metadata->last_sequence_number);
+    json_put_int(&to, "table", hash_of(table->name));
+    json_put_int(&to, "uuid", hash_of(table->metadata->uuid));
+    json_put_int(&to, "definition", hash_of(definition) ^ form);
+    json_end_object(&to);
+    return buf_finish(&text, "the label", comment, err);
 }
 
 /* `present` was read before `table` was resolved, so a later state in it proves the reply old. */
@@ -205,9 +208,8 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
     is_view = wants_view || !may_drop;
     TRY_IN(define_in_full(job->client, table, &definition, &is_view, err), err, "%s", table->name);
     TRY_IN(job_check_select(job, definition.data, err), err, "%s", table->name);
-    /* If this repairs a stale swap, the views may have been refreshed from that. */
-    if (moved && job->type == JOB_REFRESH)
-        TRY(refresh_forget(job, err));
+    if (moved && job->type->before_move)
+        TRY(job->type->before_move(job, err));
     if (replaces_table && !may_drop)
         TRY(set_aside(job, target, err));
     TRY(change_keeping_files(job,

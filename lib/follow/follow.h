@@ -14,9 +14,6 @@ enum {
     FOLLOW_MOST_JOBS = 256
 };
 
-#define JOB_REFRESH (&refresh_job_type)
-#define JOB_APPEND (&append_job_type)
-
 typedef struct {
     _Atomic int64_t active; /* 1 while this process holds the job's lock */
     _Atomic int64_t polls;

@@ -40,7 +40,4 @@ status append_poll(follow_job *job, error *err);
 /* Resolves the table of a job and pins its target to that, unless it is pinned there already. */
 status attach_target(arena *scope, follow_job *job, resolved_table *table, error *err);
 
-/* Makes the next poll of a refresh job refresh its views, whatever the head. */
-status refresh_forget(const follow_job *job, error *err);
-
 #endif

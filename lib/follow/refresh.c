@@ -28,7 +28,8 @@ static const char *record_path(arena *scope, const follow_job *job) {
     return text_format(scope, "%s.refreshed.json", job->state_path);
 }
 
-status refresh_forget(const follow_job *job, error *err) {
+/* Makes the next poll refresh the views, whatever the head. */
+static status refresh_forget(const follow_job *job, error *err) {
     SCRATCH(scope);
     const char *path = record_path(&scope, job);
     TRY_ALLOC(path, err);
