@@ -1,3 +1,6 @@
+/* A hash table and a list in order of use, under one mutex. Each entry owns an arena and counts its
+ * holders, of which the cache is one; the last to let go frees it. Loads under way are listed too,
+ * so that threads that miss the same key wait for one load. */
 #include "base/cache.h"
 
 #include "base/wait.h"

@@ -1,3 +1,5 @@
+/* The config keys of the [gateway] section that give its address, its key and how it plans. Those
+ * of its byte cache are in serve_keys.c. */
 #include "config/config.h"
 
 const config_key gateway_keys[] = {
