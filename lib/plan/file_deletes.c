@@ -19,7 +19,7 @@
 #define POSITION "_iceberg_position"
 
 enum {
-    MOST_ADDED_TAGS = 4
+    ADDED_TAG_COUNT = 4
 };
 
 typedef VECTOR(int64_t) numbers;
@@ -225,7 +225,7 @@ static status write_list(buf *out, const merger *in, const tagged_files *from,
 
 static status write_rows(buf *out, const merger *in) {
     size_t count = in->data->tag_count;
-    file_tag *tags = NEW_ARRAY(in->scope, file_tag, count + MOST_ADDED_TAGS);
+    file_tag *tags = NEW_ARRAY(in->scope, file_tag, count + ADDED_TAG_COUNT);
     TRY_ALLOC(tags, in->err);
     for (size_t i = 0; i < count; i++)
         tags[i] = in->data->tags[i];

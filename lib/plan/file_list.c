@@ -293,12 +293,19 @@ static status write_select(const planner *in, buf *out) {
         buf_format(out, "%s" ALIAS_PREFIX "%zu AS ", i ? ", " : "SELECT ", i);
         sql_name(out, in->columns.fields[i].name);
     }
+    /* ClickHouse 26.7 takes this setting only from the SELECT around the call's, and would read a
+     * column from a folder named key=value. */
+    bool like_hive = false;
+    for (size_t i = 0; i < in->list->count; i++)
+        like_hive |= strchr(in->list->files[i].where.path, '=') != NULL;
+    buf_text(out, like_hive ? " FROM (SELECT *" : "");
     buf_text(out, in->calls.count > 1 ? " FROM (" : " FROM ");
     for (size_t i = 0; i < in->calls.count; i++) {
         buf_text(out, i ? " UNION ALL " : "");
         TRY(write_call(in, in->calls.items[i], out));
     }
     buf_text(out, in->calls.count > 1 ? ")" : "");
+    buf_text(out, like_hive ? " SETTINGS use_hive_partitioning = 0)" : "");
     return OK;
 }
 

@@ -163,6 +163,14 @@ def test_a_timestamp_is_the_same_in_every_zone(world):
             world.gives(["2025-03-31 22:00:00.000000"], "toString(at)", where, settings)
 
 
+def test_a_partition_folder_does_not_give_a_column_its_value(world):
+    world.create(tag="string")
+    world.do("partition", name="tag", transform="identity")
+    world.append("tag", ["a/b c", None])
+    sql = f"SELECT tag FROM eval(iceberg_safe_attach('files:{world.name}')) ORDER BY id"
+    assert world.host.listening_clickhouse().rows(sql) == [("a/b c",), (None,)]
+
+
 def test_a_null_struct_has_no_zero_in_it(world):
     leaf = {"id": 10, "name": "y", "type": "int", "required": True}
     world.create(s={"type": "struct", "fields": [leaf]})
