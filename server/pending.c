@@ -1,7 +1,8 @@
 /* Keeps the rows of pending metadata files, and runs the sweep that deletes the files of commits
  * that never finished. pending.h has the protocol.
  *
- * Stored form: the row's value is "reserved FILE" or, once abandoned, "doomed FILE". */
+ * Stored form: the row's value is "reserved FILE" or, once abandoned, "doomed FILE". One more row
+ * holds the identity of the store in which the reservations were made. */
 #include "server/pending.h"
 
 #include "base/os.h"
@@ -14,6 +15,7 @@ enum {
 };
 
 static const char folder[] = "pending";
+static const row_key origin_key = {"sweep", "origin"};
 static const char reserved[] = "reserved ", abandoned[] = "doomed ";
 
 /* Our file names hold a UUID, so they are keys by themselves. */
@@ -122,8 +124,34 @@ void pending_abandon(call *c, const char *file) {
         sweep_rows(c->server, c->scope, &(row_list){.items = &row, .count = 1}, false, &err);
 }
 
+/* A backup has reservations whose files the original may have committed since. So their rows go and
+ * their files stay. A commit that is under way on this store loses its swap, and tries again. */
+static status forget_inherited_rows(catalog_store *store, error *err) {
+    SCRATCH(work);
+    const char *identity = NULL, *origin = NULL;
+    TRY(store->identify(store, &work, &identity, err));
+    TRY(store->get(store, &work, origin_key, &origin, err));
+    if (text_equal(origin, identity))
+        return OK;
+    row_list rows = {0};
+    TRY(store->list(store, &work, (row_key){folder, ""}, reserved, INT32_MAX, &rows, err));
+    for (size_t i = 0; i < rows.count; i++) {
+        const store_row *row = &rows.items[i];
+        TRACE("sweep", "keeping %s, which another store may have committed", file_of(row));
+        status result = store->apply(
+            store, &(row_change){ROW_DELETE, row->key, .expected = row->value}, 1, err);
+        if (result != OK && result != ERR_CONFLICT)
+            return result;
+    }
+    row_change claim = {origin ? ROW_REPLACE : ROW_INSERT, origin_key, origin, identity, 0};
+    return store->apply(store, &claim, 1, err);
+}
+
 status server_sweep(server *catalog, bool after_restart, error *err) {
     catalog_store *store = catalog->settings.store;
+    status checked = store->identify ? forget_inherited_rows(store, err) : OK;
+    if (checked != OK)
+        return checked == ERR_CONFLICT ? OK : checked;
     for (;;) {
         SCRATCH(work);
         row_list rows = {0};

@@ -10,7 +10,10 @@
  *   (none) -> reserved -> (none, committed)
  *                      -> abandoned, file deleted -> (none, file deleted again minutes later)
  *
- * To save a sync, the swap on a busy table also reserves the name of that table's next file. */
+ * To save a sync, the swap on a busy table also reserves the name of that table's next file.
+ *
+ * That argument needs one store. On a copy of it, such as a backup, the sweep drops the
+ * reservations that came with the copy, and deletes none of their files. */
 #ifndef ICEFENCE_SERVER_PENDING_H
 #define ICEFENCE_SERVER_PENDING_H
 

@@ -64,6 +64,7 @@ typedef enum {
     SQL_LIST,
     SQL_LIST_DUE,
     SQL_APPLY,
+    SQL_IDENTIFY,
     SQL_COUNT
 } statement_id;
 
@@ -79,7 +80,12 @@ static const struct {
                   SELECT_ROWS " WHERE folder = $1 AND name > $2 AND starts_with(value, $3)"
                               " ORDER BY name LIMIT $4"},
     [SQL_LIST_DUE] = {"due", 2, SELECT_ROWS " WHERE due_ms <= $1 ORDER BY due_ms LIMIT $2"},
-    [SQL_APPLY] = {"apply", 1, "SELECT icefence_apply($1)"}};
+    [SQL_APPLY] = {"apply", 1, "SELECT icefence_apply($1)"},
+    /* A restored dump has other OIDs, and a copy of the cluster another start. */
+    [SQL_IDENTIFY] = {"identify", 0,
+                      "SELECT concat_ws(' ', 'postgres', oid, 'icefence_rows'::regclass::oid,"
+                      " extract(epoch FROM pg_postmaster_start_time()))"
+                      " FROM pg_database WHERE datname = current_database()"}};
 
 typedef struct {
     catalog_store interface;
@@ -186,6 +192,13 @@ static status list_due(catalog_store *store, arena *scope, int64_t now_ms, int64
     return read_rows(store, scope, SQL_LIST_DUE, parameters, rows, err);
 }
 
+static status identify(catalog_store *store, arena *scope, const char **identity, error *err) {
+    PGresult *result = NULL;
+    TRY(run(store, scope, SQL_IDENTIFY, NULL, &result, err));
+    *identity = PQgetvalue(result, 0, 0);
+    return OK;
+}
+
 static status apply(catalog_store *store, const row_change *changes, size_t count, error *err) {
     SCRATCH(work);
     buf out = buf_make(&work, 256 * MIB);
@@ -221,7 +234,7 @@ status postgres_store_open(arena *owner, const char *uri, catalog_store **out, e
     postgres_store *store = NEW(owner, postgres_store);
     const char *address = text_copy(owner, uri);
     TRY_ALLOC(store && address, err);
-    *store = (postgres_store){{get, list, list_due, apply},
+    *store = (postgres_store){{get, list, list_due, apply, identify},
                               {.open = connect_to, .close = disconnect, .address = address}};
     void *link = NULL;
     TRY(pool_start(owner, &store->connections, err));

@@ -4,8 +4,11 @@
 #include "server/store/pool.h"
 #include "server/store/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -74,6 +77,7 @@ typedef struct {
     catalog_store interface;
     pool readers;
     connection *writer;
+    const char *log_path;
     pthread_mutex_t mutex; /* guards what follows */
     pthread_cond_t written;
     batch *queue;
@@ -247,6 +251,21 @@ static status apply(catalog_store *interface, const row_change *changes, size_t 
     return mine.result;
 }
 
+/* The write-ahead log outlasts a crash, and is no part of a backup. A copy of the whole disk has
+ * the same one, but on another host or under another path. */
+static status identify(catalog_store *interface, arena *scope, const char **identity, error *err) {
+    const sqlite_store *store = (sqlite_store *)interface;
+    char host[HOST_NAME_MAX + 1];
+    struct statx log = {0};
+    if (gethostname(host, sizeof host) != 0 ||
+        statx(AT_FDCWD, store->log_path, 0, STATX_INO | STATX_BTIME, &log) != 0)
+        return file_check(-errno, "identify", store->log_path, err);
+    *identity = text_format(scope, "sqlite %llu %lld.%u %s %s", log.stx_ino, log.stx_btime.tv_sec,
+                            log.stx_btime.tv_nsec, host, store->log_path);
+    TRY_ALLOC(*identity, err);
+    return OK;
+}
+
 static status read_number(const connection *link, const char *sql, int64_t *number, error *err) {
     sqlite3_stmt *statement = NULL;
     bool found = sqlite3_prepare_v2(link->db, sql, -1, &statement, NULL) == SQLITE_OK &&
@@ -275,7 +294,8 @@ static status settle_schema(connection *link, error *err) {
                     (long long)version, STORE_SCHEMA_VERSION);
     }
     TRY(run_plain(link, SQL_COMMIT, err));
-    return execute(link, "PRAGMA journal_mode = WAL", err);
+    /* The read opens the log, which `identify` looks at. */
+    return execute(link, "PRAGMA journal_mode = WAL; SELECT count(*) FROM sqlite_master", err);
 }
 
 /* It holds the key that signs tokens. SQLite gives its log the same mode, and reports a failure. */
@@ -293,6 +313,7 @@ static status open_writer(arena *owner, sqlite_store *store, error *err) {
     TRY_ALLOC(!link || arena_defer(owner, disconnect, link), err);
     TRY(opened);
     store->writer = link;
+    store->log_path = sqlite3_filename_wal(sqlite3_db_filename(store->writer->db, "main"));
     return settle_schema(link, err);
 }
 
@@ -301,7 +322,7 @@ status sqlite_store_open(arena *owner, const char *path, catalog_store **out, er
     /* With a folder before it, no name has a special meaning to SQLite. */
     const char *address = text_format(owner, "%s%s", *path == '/' ? "" : "./", path);
     TRY_ALLOC(store && address, err);
-    *store = (sqlite_store){.interface = {get, list, list_due, apply},
+    *store = (sqlite_store){.interface = {get, list, list_due, apply, identify},
                             .readers = {.open = connect_reader, disconnect, address},
                             .mutex = PTHREAD_MUTEX_INITIALIZER,
                             .written = PTHREAD_COND_INITIALIZER,

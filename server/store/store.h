@@ -55,6 +55,10 @@ struct catalog_store {
      * storage, and ERR_CONFLICT that a condition failed. After any other result they may or may not
      * have been made. */
     status (*apply)(catalog_store *, const row_change *changes, size_t count, error *err);
+
+    /* A text that is the same for all servers on this store, also after they crash, and another on
+     * any copy of it. It may also change for other reasons. NULL in a store that has no copies. */
+    status (*identify)(catalog_store *, arena *scope, const char **identity, error *err);
 };
 
 /* A store ends with `owner`. These create the schema, and refuse a newer one. */

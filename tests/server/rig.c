@@ -57,7 +57,7 @@ static void *reallocate(void *memory, size_t size) {
 }
 
 void rig_start(void) {
-    static catalog_store hooked = {get, list, list_due, apply};
+    static catalog_store hooked = {get, list, list_due, apply, NULL};
     rigged_os = os_native;
     rigged_os.reallocate = reallocate;
     os = &rigged_os;
@@ -73,6 +73,7 @@ void rig_start(void) {
     ASSERT_OK(server_open(&owner, &settings, &first, &test_error));
     settings.store = real_store;
     ASSERT_OK(server_open(&owner, &settings, &second, &test_error));
+    ASSERT_OK(server_sweep(second, true, &test_error));
 
     const char *table = "{'name':'t','schema':{'type':'struct','fields':[]}}";
     cr_assert_eq(ask(first, "POST", "/v1/namespaces", "{'namespace':['n']}", NULL).code, 200);

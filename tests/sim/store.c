@@ -140,7 +140,7 @@ static status apply(catalog_store *store, const row_change *changes, size_t coun
 }
 
 void store_reset(void) {
-    primary = lagging = (view){{get, list, list_due, apply}, NEW(&world.scope, version)};
+    primary = lagging = (view){{get, list, list_due, apply, NULL}, NEW(&world.scope, version)};
 }
 
 catalog_store *primary_store(void) {

@@ -35,7 +35,6 @@ def test_every_kind_of_row_is_honoured(stopped, kind):
 
     for path, reply in known["replies"].items():
         assert api.send("GET", path).ok().json().items() >= reply.items()
-    wait_until(lambda: not stopped.holds(known["unfinished"]), "the unfinished file is swept")
 
     target = f"namespaces/{namespace}/tables"
     replayed = api.send("POST", target, known["request"], Idempotency_Key="key").ok()
@@ -46,6 +45,7 @@ def test_every_kind_of_row_is_honoured(stopped, kind):
     assert before[:2] == [1, 2]
     stopped.host.run("ingest", f"{namespace}.orders", stopped.local(50))
     assert stopped.ids(f"{namespace}.orders") == [*before, 50]
+    assert stopped.holds(known["unfinished"])  # the database could as well be a backup
 
 
 def test_the_credentials_file_gives_the_same_roles(stopped):

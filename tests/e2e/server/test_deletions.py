@@ -1,8 +1,12 @@
 """The server's own deletions, beside other tables and after lost replies."""
 
+import contextlib
+import sqlite3
+
 import pyarrow as pa
 import pytest
 
+from harness.process import wait_until
 from harness.server import Table
 
 pytestmark = pytest.mark.sanitize
@@ -120,3 +124,32 @@ def test_delete_after_commit_keeps_the_file_that_a_copy_was_registered_from(api,
         files.append(writer.file)
     assert writer.files() == [shared, *files[2:]]
     assert Table(api, table.namespace, "copy" if busy == "t" else "t").file == shared
+
+
+def test_a_server_on_a_backup_deletes_nothing_that_was_committed_since(
+    new_server, db, request, tmp_path
+):
+    postgres = request.getfixturevalue("postgres") if isinstance(db[1], str) else None
+
+    def sql(database, statement):
+        if postgres:
+            return postgres.sql(database, statement)
+        with contextlib.closing(sqlite3.connect(database)) as link:
+            return "\n".join(row[0] for row in link.execute(statement, ()))
+
+    table = new_server(*db).new_table()
+    table.append()
+    if postgres:
+        postgres.sql(backup := postgres.new_database(), postgres.dump(db[1]))
+        postgres.sql(backup, "UPDATE icefence_rows SET due_ms = 1 WHERE folder = 'pending'")
+    else:
+        sql(db[1], f"VACUUM INTO '{(backup := tmp_path / 'backup.db')}'")
+    table.append()
+    files = table.files()
+    reserved = "SELECT value FROM icefence_rows WHERE value LIKE 'reserved %'"
+    assert sql(backup, reserved) == f"reserved {table.file}"
+
+    restored = new_server("--db", backup)
+    wait_until(lambda: not sql(backup, reserved), "the sweep")
+    restored.catalog.child.close()
+    assert table.files() == files
