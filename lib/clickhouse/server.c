@@ -1,3 +1,5 @@
+/* Sends a query as a POST, with the settings that keep a profile from changing its answer, and
+ * reads the reply as tab-separated rows. */
 #include "clickhouse/server.h"
 
 #include "base/digest.h"
@@ -9,7 +11,9 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 60 * 1000,
-    LONGEST_TIMEOUT_MS = 7 * 24 * 3600 * 1000
+    LONGEST_TIMEOUT_MS = 7 * 24 * 3600 * 1000,
+    OLD_SERVER_MS = 5 * 60 * 1000,
+    UNKNOWN_SETTING = 115
 };
 
 static const size_t largest_reply = 64 * MIB;
@@ -44,6 +48,16 @@ static const pair whole_answers[] = {
     {"send_progress_in_http_headers", "0"}, /* it sends 200 before the outcome is known */
     {"replace_running_query", "0"},         /* it kills the query that holds an id */
 };
+
+/* With these, a profile rewrites every query. A server before 26.11 may not know them. It then
+ * refuses the request before it runs anything, and gets it again without them. */
+static const pair no_rewriting[] = {
+    {"select", ""}, {"order", ""},         {"sort", ""},        {"page", "0"},
+    {"format", ""}, {"output_format", ""}, {"compression", ""},
+};
+
+/* In a URL, `filter` adds to the profile's, and an empty one is a syntax error. */
+static const char no_filter[] = "\nSETTINGS filter = ''";
 
 static const config_section *find_section(const config *settings, const char *name) {
     const config_section *last = NULL;
@@ -89,7 +103,7 @@ status clickhouse_server_of(const config *settings, const char *name, clickhouse
 }
 
 static status build_url(arena *scope, const clickhouse_server *server,
-                        const clickhouse_query *query, const char **url, error *err) {
+                        const clickhouse_query *query, bool is_old, const char **url, error *err) {
     pairs parameters = {0};
     for (size_t i = 0; server->section && i < server->section->count; i++) {
         const pair *entry = &server->section->items[i];
@@ -100,6 +114,8 @@ static status build_url(arena *scope, const clickhouse_server *server,
     }
     for (size_t i = 0; i < COUNT_OF(whole_answers); i++)
         TRY_ALLOC(pairs_set(scope, &parameters, whole_answers[i].key, whole_answers[i].value), err);
+    for (size_t i = 0; !is_old && i < COUNT_OF(no_rewriting); i++)
+        TRY_ALLOC(pairs_set(scope, &parameters, no_rewriting[i].key, no_rewriting[i].value), err);
     /* Unless the server waits for the query's end, it sends 200 before it knows the outcome. */
     TRY_ALLOC(pairs_merge(scope, &parameters, &query->settings) &&
                   pairs_set(scope, &parameters, "wait_end_of_query", "1") &&
@@ -195,19 +211,26 @@ static status parse_rows(arena *scope, slice body, clickhouse_result *out, error
     return OK;
 }
 
-static status run(arena *scope, const clickhouse_server *server, const clickhouse_query *query,
-                  clickhouse_result *out, error *err) {
+static status send_query(arena *scope, const clickhouse_server *server,
+                         const clickhouse_query *query, bool is_old, clickhouse_result *out,
+                         error *err) {
+    *out = (clickhouse_result){0};
     TRY_ALLOC(query->sql, err);
     SCRATCH(work);
+    bool gives_rows =
+        text_starts_with(query->sql, "SELECT") || text_starts_with(query->sql, "WITH");
+    const char *sql =
+        gives_rows && !is_old ? text_format(&work, "%s%s", query->sql, no_filter) : query->sql;
+    TRY_ALLOC(sql, err);
     int64_t timeout_ms = query->timeout_ms ? query->timeout_ms : server->timeout_ms;
     http_request request = {
         .method = "POST",
-        .body = slice_of(query->sql),
+        .body = slice_of(sql),
         .reply_limit = largest_reply,
         .due = deadline_in(timeout_ms < LONGEST_TIMEOUT_MS ? timeout_ms : LONGEST_TIMEOUT_MS),
         .tls = server->tls,
         .repeatable = query->repeatable};
-    TRY(build_url(&work, server, query, &request.url, err));
+    TRY(build_url(&work, server, query, is_old, &request.url, err));
     const char *login = text_format(&work, "%s:%s", server->user, server->password);
     const char *encoded = login ? base64_encode(&work, slice_of(login)) : NULL;
     TRY_ALLOC(encoded && pairs_add(&work, &request.headers, "Authorization",
@@ -221,12 +244,23 @@ static status run(arena *scope, const clickhouse_server *server, const clickhous
     return parse_rows(scope, response.body, out, err);
 }
 
+static status run(arena *scope, const clickhouse_server *server, const clickhouse_query *query,
+                  clickhouse_result *out, error *err) {
+    bool is_old = deadline_left_ms((deadline){server->old_until_us}) > 0;
+    status result = send_query(scope, server, query, is_old, out, err);
+    if (is_old || out->exception_code != UNKNOWN_SETTING)
+        return result;
+    result = send_query(scope, server, query, true, out, err);
+    if (result == OK)
+        ((clickhouse_server *)server)->old_until_us = deadline_in(OLD_SERVER_MS).at_us;
+    return result;
+}
+
 status clickhouse_run(arena *scope, const clickhouse_server *server, const clickhouse_query *query,
                       clickhouse_result *out, error *err) {
     clickhouse_result ignored;
-    out = out ? out : &ignored;
-    *out = (clickhouse_result){0};
-    TRY_IN(run(scope, server, query, out, err), err, "ClickHouse '%s'", server->name);
+    TRY_IN(run(scope, server, query, out ? out : &ignored, err), err, "ClickHouse '%s'",
+           server->name);
     return OK;
 }
 

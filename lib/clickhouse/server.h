@@ -15,7 +15,8 @@ typedef struct {
     const char *cluster;  /* for ON CLUSTER, or NULL */
     http_tls tls;
     int64_t timeout_ms;
-    const pairs *section; /* its `setting.*` keys go with every query */
+    const pairs *section;         /* its `setting.*` keys go with every query */
+    _Atomic int64_t old_until_us; /* while the server is taken to lack the newest settings */
 } clickhouse_server;
 
 /* By name, in any case. NULL stands for [clickhouse.default], or for the only server there is.

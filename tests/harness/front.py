@@ -34,6 +34,7 @@ class Front(Server):
         super().__init__(self.run)
 
     def run(self, request: Request) -> Reply:
+        assert "filter" not in request.query, "a server would not take it for the setting"
         query_id = request.query.get("query_id")
         with self._ids:
             if query_id in self._running:

@@ -11,6 +11,7 @@ from harness.clickhouse import QueryError
 from harness.faults import drop
 from harness.front import Front
 from harness.install import ROOT
+from harness.spark import Spark
 from harness.storage import local_path
 from harness.tables import create_orders, orders, rows
 
@@ -151,6 +152,21 @@ def test_jobs_under_a_hostile_profile(host, scene_at):
     assert "none of 2 Iceberg tables" in host.run("doctor", status=None).stdout
 
 
+def test_jobs_under_a_profile_that_rewrites_queries(host, scene_at, cleanup):
+    """Only the newest engine has these settings. The one that listens is run without them."""
+    rewrites = {"select": "1", "filter": "0", "order": "x", "sort": "x", "page": 2, "format": "CSV"}
+    engine = host.clickhouse(default_profile=rewrites | {"output_format": "CSV"})
+    scene = scene_at(cleanup.enter_context(Front(engine)).url)
+    table = scene.create([1, 2])
+    scene.job("append")
+    scene.once()
+    table.append(orders([3]))
+    scene.once()
+    assert scene.once() == ""
+    engine.query("SET " + ", ".join(f"{key} = DEFAULT" for key in [*rewrites, "output_format"]))
+    assert engine.dicts(f"SELECT * FROM {scene.name} ORDER BY id") == rows(table)
+
+
 def test_the_incremental_view_under_a_profile_that_stops_reading(host, catalog, namespace):
     name = f"{namespace}.orders"
     table = create_orders(catalog, name, [1, 2], [3, 4], [5, 6])
@@ -185,3 +201,23 @@ def test_what_ddl_prints_under_a_profile_that_cuts_results(host, catalog, namesp
     filters = "SELECT arraySum(c -> c.bloom_filter_bytes, row_groups[1].columns) > 0 FROM file"
     assert engine.value(f"{filters}('{plain}', ParquetMetadata)")
     assert not engine.value(f"{filters}('{file}', ParquetMetadata)")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_spark_filters_and_deletes_exported_decimals(host, catalog, namespace, tmp_path):
+    name, precisions = f"{namespace}.prices", (4, 12, 25)
+    columns = [(f"p{digits}", pa.decimal128(digits, 2)) for digits in precisions]
+    table = catalog.client.create_table(name, pa.schema([("id", pa.int64()), *columns]))
+    engine = host.clickhouse()
+    values = ", ".join(f"number + 0.5 AS p{digits}" for digits in precisions)
+    engine.query(f"CREATE VIEW raw AS SELECT number AS id, {values} FROM numbers(5)")
+    export = host.run("ddl", name, "--export", "default.raw").stdout
+    file = local_path(table.location()) / "export.parquet"
+    engine.query(f"INSERT INTO FUNCTION file('{file}') {export}")
+    host.run("register", name, f"file://{file}")
+    with Spark(catalog, tmp_path) as spark:
+        for column, _ in columns:
+            assert spark.sql(f"SELECT id FROM {name} WHERE {column} = 1.5") == [(1,)]
+        spark.sql(f"DELETE FROM {name} WHERE p12 IN (1.5, 3.5)")
+        assert spark.sql(f"SELECT id FROM {name} ORDER BY id") == [(0,), (2,), (4,)]
