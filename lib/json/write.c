@@ -26,20 +26,6 @@ void json_write_string(buf *out, slice text) {
     buf_char(out, '"');
 }
 
-static void begin_value(json_writer *to, slice key) {
-    if (to->needs_comma)
-        buf_char(to->out, ',');
-    to->needs_comma = true;
-    if (key.data) {
-        json_write_string(to->out, key);
-        buf_char(to->out, ':');
-    }
-}
-
-void json_put_key(json_writer *to, const char *key) {
-    begin_value(to, (slice){key, key ? strlen(key) : 0});
-}
-
 void json_break_line(json_writer *to) {
     buf_text(to->out, to->needs_comma ? ",\n" : "\n");
     to->needs_comma = false;
@@ -120,7 +106,11 @@ static void write_children(buf *out, const json *parent) {
     json_writer to = {.out = out};
     begin_container(&to, NULL, is_object ? '{' : '[');
     JSON_EACH (child, parent) {
-        begin_value(&to, (slice){is_object ? child->key : NULL, child->key_size});
+        json_put_key(&to, NULL);
+        if (is_object) { /* a parsed key may hold NULs, so it is not a C string */
+            json_write_string(out, (slice){child->key, child->key_size});
+            buf_char(out, ':');
+        }
         json_write(out, child);
     }
     end_container(&to, is_object ? '}' : ']');

@@ -39,8 +39,17 @@ void json_put_node(json_writer *to, const char *key, const json *node);
 void json_put_raw(json_writer *to, const char *key, slice value);
 
 /* Writes what goes before a value. The caller supplies the value: in pieces appended to the buffer,
- * or, to avoid copying it, as a separate part of the output. */
-void json_put_key(json_writer *to, const char *key);
+ * or, to avoid copying it, as a separate part of the output. It is inline because the catalog
+ * calls it for every snapshot of a table in every commit. */
+static inline void json_put_key(json_writer *to, const char *key) {
+    if (to->needs_comma)
+        buf_char(to->out, ',');
+    to->needs_comma = true;
+    if (key) {
+        json_write_string(to->out, slice_of(key));
+        buf_char(to->out, ':');
+    }
+}
 
 /* Puts the next value, which must follow, on a line of its own. */
 void json_break_line(json_writer *to);

@@ -114,14 +114,15 @@ static size_t list_size(const document_list *list) {
 /* Points the entries at their copies, so `out` must already have all the room it needs. */
 static slice write_list(json_writer *to, const char *key, document_list *list) {
     json_begin_array(to, key);
-    size_t start = to->out->size;
+    buf *out = to->out;
+    size_t start = out->size;
     for (size_t i = 0; i < list->count; i++) {
         slice text = list->items[i].text;
         json_put_key(to, NULL);
-        list->items[i].text.data = to->out->data + to->out->size;
-        buf_slice(to->out, text);
+        list->items[i].text.data = out->data + out->size;
+        buf_slice(out, text);
     }
-    slice elements = {to->out->data + start, to->out->size - start};
+    slice elements = {out->data + start, out->size - start};
     json_end_array(to);
     return elements;
 }
