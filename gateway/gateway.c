@@ -61,10 +61,15 @@ static void write_s3_refusal(buf *out, const char *message) {
 }
 
 static void write_rest_refusal(buf *out, const char *message, int code, status cause) {
-    buf_text(out, "{\"error\":{\"message\":");
-    json_write_string(out, slice_of(message));
-    buf_format(out, ",\"type\":\"%s\",\"code\":%d,\"icefence-status\":%d}}",
-               code == NO_SUCH_TABLE ? "NoSuchTableException" : "ForbiddenException", code, cause);
+    json_writer to = {.out = out};
+    json_begin_object(&to, NULL);
+    json_begin_object(&to, "error");
+    json_put_text(&to, "message", message);
+    json_put_text(&to, "type", code == NO_SUCH_TABLE ? "NoSuchTableException" : "ForbiddenException");
+    json_put_int(&to, "code", code);
+    json_put_int(&to, "icefence-status", cause);
+    json_end_object(&to);
+    json_end_object(&to);
 }
 
 static void refuse(arena *scope, bool as_s3, error *err, httpd_reply *reply) {

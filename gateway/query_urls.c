@@ -1,3 +1,4 @@
+/* Entries go into the newer of two generations. When that is half the cap, the older is dropped. */
 #include "gateway/query_urls.h"
 
 #include "base/map.h"

@@ -66,15 +66,6 @@ static status load_table(rest_call *call, const char *space, const char *name, e
     return table_json_load_result(call->scope, made, &shown, &call->body, err);
 }
 
-static void write_levels(buf *out, const text_list *levels) {
-    buf_char(out, '[');
-    for (size_t i = 0; i < levels->count; i++) {
-        buf_text(out, i ? "," : "");
-        json_write_string(out, slice_of(levels->items[i]));
-    }
-    buf_char(out, ']');
-}
-
 /* Whether sql.tables may cover a table in that namespace or below it. */
 static status may_hold_tables(const rest_call *call, const table_id *space, bool *may, error *err) {
     const char *patterns = pairs_text(catalog_settings(call->from), "sql.tables", "");
@@ -92,17 +83,18 @@ static status list_namespaces(rest_call *call, const char *parent_text, error *e
     table_id_list found = {0};
     TRY(split_levels(call->scope, slice_of(parent_text), &parent.levels, err));
     TRY(catalog_list_namespaces(call->scope, call->from, &parent, call->due, &found, err));
-    buf_text(&call->body, "{\"namespaces\":[");
-    for (size_t i = 0, written = 0; i < found.count; i++) {
+    json_writer to = {.out = &call->body};
+    json_begin_object(&to, NULL);
+    json_begin_array(&to, "namespaces");
+    for (size_t i = 0; i < found.count; i++) {
         bool shown = false;
         TRY(may_hold_tables(call, &found.items[i], &shown, err));
         /* A catalog that ignores `parent` would send ClickHouse round in circles. */
-        if (!shown || found.items[i].levels.count != parent.levels.count + 1)
-            continue;
-        buf_text(&call->body, written++ ? "," : "");
-        write_levels(&call->body, &found.items[i].levels);
+        if (shown && found.items[i].levels.count == parent.levels.count + 1)
+            json_put_texts(&to, NULL, &found.items[i].levels);
     }
-    buf_text(&call->body, "]}");
+    json_end_array(&to);
+    json_end_object(&to);
     return OK;
 }
 
@@ -112,27 +104,36 @@ static status list_tables(rest_call *call, const char *space, error *err) {
     const char *patterns = pairs_text(catalog_settings(call->from), "sql.tables", "");
     TRY(split_levels(call->scope, slice_of(space), &parent.levels, err));
     TRY(catalog_list_tables(call->scope, call->from, &parent, call->due, &found, err));
-    buf_text(&call->body, "{\"identifiers\":[");
-    for (size_t i = 0, written = 0; i < found.count; i++) {
+    json_writer to = {.out = &call->body};
+    json_begin_object(&to, NULL);
+    json_begin_array(&to, "identifiers");
+    for (size_t i = 0; i < found.count; i++) {
         bool allowed = false;
         TRY(table_id_matches(patterns, &found.items[i], &allowed, err));
         if (!allowed)
             continue;
-        buf_format(&call->body, "%s{\"namespace\":", written++ ? "," : "");
-        write_levels(&call->body, &found.items[i].levels);
-        buf_text(&call->body, ",\"name\":");
-        json_write_string(&call->body, slice_of(found.items[i].name));
-        buf_char(&call->body, '}');
+        json_begin_object(&to, NULL);
+        json_put_texts(&to, "namespace", &found.items[i].levels);
+        json_put_text(&to, "name", found.items[i].name);
+        json_end_object(&to);
     }
-    buf_text(&call->body, "]}");
+    json_end_array(&to);
+    json_end_object(&to);
     return OK;
 }
 
 static status describe_catalog(rest_call *call, const char *warehouse, error *err) {
     TRY(client_catalog(call->self->client, warehouse, &call->from, err));
-    buf_text(&call->body, "{\"defaults\":{},\"overrides\":{\"prefix\":\"");
-    url_encode(&call->body, slice_of(catalog_name(call->from)));
-    buf_text(&call->body, "\"}}");
+    buf prefix = buf_make(call->scope, MIB);
+    url_encode(&prefix, slice_of(catalog_name(call->from)));
+    TRY(buf_check(&prefix, "the catalog's name", err));
+    json_writer to = {.out = &call->body};
+    json_begin_object(&to, NULL);
+    json_put_raw(&to, "defaults", slice_of("{}"));
+    json_begin_object(&to, "overrides");
+    json_put_slice(&to, "prefix", buf_contents(&prefix));
+    json_end_object(&to);
+    json_end_object(&to);
     return OK;
 }
 

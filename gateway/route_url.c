@@ -39,8 +39,9 @@ status route_url(gateway *self, arena *scope, const gateway_request *request, ht
     TRY(query.id.data ? url_for_query(self, scope, &query, &ref, &url, err)
                       : current_url(self, scope, &ref, &url, err));
     buf body = buf_make(scope, MIB);
-    buf_text(&body, "{\"url\":");
-    json_write_string(&body, slice_of(url));
-    buf_char(&body, '}');
+    json_writer to = {.out = &body};
+    json_begin_object(&to, NULL);
+    json_put_text(&to, "url", url);
+    json_end_object(&to);
     return reply_with(scope, "application/json", &body, reply, err);
 }

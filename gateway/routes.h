@@ -6,6 +6,7 @@
 #include "gateway/query_urls.h"
 #include "gateway/request.h"
 #include "gateway/views.h"
+#include "json/writer.h"
 
 #define REST_ROOT "/v1/"
 

@@ -1,3 +1,5 @@
+/* For each top-level column this takes the first of: its identity partition value, the bounds in
+ * the manifest, and the span of its time partition. */
 #include "gateway/derive/bounds.h"
 
 #include "iceberg/value.h"

@@ -1,3 +1,5 @@
+/* A layout is worked out once for each group. Then each entry gives two things: the entry that
+ * ClickHouse is shown, and what the S3 routes must remember to serve its file. */
 #include "gateway/derive/entry.h"
 
 #include "gateway/derive/bounds.h"

@@ -1,3 +1,5 @@
+/* Reads a file's stored footer through the byte cache, has the code for its format edit it, and
+ * places the result at the end of the room that the manifest promised. */
 #include "gateway/derive/footer.h"
 
 #include "gateway/derive/footer_formats.h"

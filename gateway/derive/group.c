@@ -1,3 +1,5 @@
+/* Loads the recipe's manifests, turns each live entry into a shown one, and writes them all as one
+ * manifest, which is named by its bytes. */
 #include "gateway/derive/group.h"
 
 #include "gateway/derive/entry.h"

@@ -1,3 +1,4 @@
+/* Paths are treated as plain text here, as ClickHouse treats them. Nothing is opened by a key. */
 #include "gateway/derive/object_key.h"
 
 #include "gateway/fingerprint.h"

@@ -1,3 +1,4 @@
+/* A constant column is required, so its pages hold no levels, and they are not compressed. */
 #include "gateway/derive/parquet_constant.h"
 
 #include "clickhouse/faults.h"

@@ -1,3 +1,4 @@
+/* The schema is copied by way of its JSON, which also gives the text for its fingerprint. */
 #include "gateway/derive/shown_table.h"
 
 #include "clickhouse/types.h"

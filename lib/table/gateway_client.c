@@ -1,3 +1,4 @@
+/* One signed GET to the gateway. Its refusal is passed on with the status that it had there. */
 #include "table/gateway_client.h"
 
 #include "auth/sigv4.h"

@@ -1,0 +1,42 @@
+"""R8 through the gateway: both forms give Spark's rows, or refuse for a true cause."""
+
+import pytest
+
+from harness import install
+from harness.differential import Lake, reads_of
+from harness.front import OLD_CHDB
+from harness.gateway import Gateway
+
+ENGINES = {
+    "newest": lambda host: host.clickhouse(),
+    "listening": lambda host: host.listening_clickhouse(),
+    "25.8": lambda host: host.clickhouse(python=install.python_with(OLD_CHDB), profile=False),
+}
+
+
+@pytest.mark.parametrize(
+    "seeds", [24, pytest.param(520, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
+)
+@pytest.mark.parametrize("version", ENGINES)
+def test_no_answer_is_wrong(tmp_path, version, seeds):
+    with Lake(tmp_path, range(seeds)) as lake:
+        for table in lake.tables:  # a table of Parquet files may have ORC delete files
+            if any('"format": "orc"' in step for step in table.record["log"]):
+                table.record["features"].append("orc")
+        gateway = Gateway(lake.host)
+        engine = ENGINES[version](lake.host)
+        engine.query(gateway.database_sql("gateway"))
+        keys = f"'{gateway.access_key}', '{gateway.secret_key}'"
+        forms = {
+            "url": reads_of(lambda name: f"icebergS3(iceberg_url('{name}'), {keys})"),
+            "database": reads_of(lambda name: f"gateway.`{name}`"),
+        }
+        verdict = lake.compare(engine, forms)
+        print(verdict)
+        assert not verdict.faults
+        for form, asked in verdict.asked.items():
+            assert verdict.answered[form] >= 0.75 * asked, form
+        for table in lake.tables:
+            if "orc" not in table.record["features"]:
+                count = engine.value(f"SELECT count() FROM gateway.`{table.name}`")
+                assert count == len(table.record["rows"]["main"]), table.name
