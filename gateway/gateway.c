@@ -65,7 +65,8 @@ static void write_rest_refusal(buf *out, const char *message, int code, status c
     json_begin_object(&to, NULL);
     json_begin_object(&to, "error");
     json_put_text(&to, "message", message);
-    json_put_text(&to, "type", code == NO_SUCH_TABLE ? "NoSuchTableException" : "ForbiddenException");
+    json_put_text(&to, "type",
+                  code == NO_SUCH_TABLE ? "NoSuchTableException" : "ForbiddenException");
     json_put_int(&to, "code", code);
     json_put_int(&to, "icefence-status", cause);
     json_end_object(&to);

@@ -5,6 +5,7 @@
  * made into a path: it is looked up among the snapshot's files, and the path is the manifest's. */
 #include "gateway/routes.h"
 
+#include "clickhouse/faults.h"
 #include "gateway/derive/footer.h"
 #include "gateway/derive/object_key.h"
 
@@ -95,15 +96,15 @@ static status serve_stored(s3_call *call, const served_file *file, error *err) {
                             .table_uuid = call->opened.view->shown.identity.text};
     TRY(storage_locate(call->scope, stored->store, file->path, &stored->where, err));
 
-    const derived_footer *footer = &(derived_footer){file->size, slice_of("")};
+    const derived_footer *tail = &(derived_footer){file->size, slice_of("")};
     if (file->footer != FOOTER_AS_STORED)
-        TRY(footer_of(call, file, stored, &footer, err));
+        TRY(footer_of(call, file, stored, &tail, err));
     int64_t end = range.offset + range.size;
-    int64_t split = range.offset > footer->offset ? range.offset : footer->offset;
+    int64_t split = range.offset > tail->offset ? range.offset : tail->offset;
     slice suffix = {0};
     if (end > split)
-        suffix = (slice){footer->bytes.data + (split - footer->offset), (size_t)(end - split)};
-    if (range.offset < footer->offset)
+        suffix = (slice){tail->bytes.data + (split - tail->offset), (size_t)(end - split)};
+    if (range.offset < tail->offset)
         return byte_cache_reply(call->self->bytes, call->scope, stored, range.offset,
                                 range.size - (int64_t)suffix.size, suffix, call->reply, err);
     TRY_ALLOC(httpd_add_part(call->scope, call->reply, suffix), err);
@@ -130,6 +131,17 @@ static status serve_object(s3_call *call, const char *asked, error *err) {
     return FAIL(err, ERR_DENIED, "the snapshot has no file %s", key);
 }
 
+static status check_reader(const s3_call *call, error *err) {
+    const snapshot_view *view = call->opened.view;
+    int32_t version =
+        reader_version(pairs_get_any_case(&call->request->raw->headers, "User-Agent"));
+    if (view->has_vectors && version <= LAST_READER_WITHOUT_VECTORS)
+        return fault_refuse(FAULT_OLD_READER, "a deletion vector", err);
+    if (view->old_reader_obstacle && version <= LAST_OLD_READER)
+        return fault_refuse(FAULT_OLD_READER, view->old_reader_obstacle, err);
+    return OK;
+}
+
 status route_s3(gateway *self, arena *scope, const gateway_request *request, httpd_reply *reply,
                 error *err) {
     s3_call call = {.self = self, .scope = scope, .request = request, .reply = reply};
@@ -138,6 +150,9 @@ status route_s3(gateway *self, arena *scope, const gateway_request *request, htt
     const char *wanted = *key ? key : pairs_text(&request->query, "prefix", "");
     TRY(views_open(self->views, scope, bucket, (slice){wanted, strcspn(wanted, "/")}, &call.opened,
                    err));
+    /* A HEAD is let through, since its refusal could not say why. */
+    if (!request->is_head)
+        TRY_IN(check_reader(&call, err), err, "%s", call.opened.pin->table);
     TRY_IN(*key ? serve_object(&call, key, err) : list_metadata(&call, wanted, err), err, "%s",
            call.opened.pin->table);
     return OK;

@@ -52,7 +52,7 @@ static status add_file(group_builder *builder, const manifest_entry *entry, erro
     group *out = builder->out;
     TRY(serve_file(builder, file, &served, err));
     TRY(entry_scope(builder->work, &builder->layout, file, &scope_text, err));
-    hazards_note(&out->hazards, builder->layout.shown, entry, served);
+    hazards_note(&out->hazards, builder->layout.table, builder->layout.shown, entry, served);
     const text_list *everywhere = &builder->recipe->data_scopes;
     if (served->is_delete) {
         out->delete_count++;

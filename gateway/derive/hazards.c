@@ -26,13 +26,16 @@ static bool has_known_key(const shown_table *shown, const data_file *file) {
     return file->equality_count > 0;
 }
 
-void hazards_note(hazards *found, const shown_table *shown, const manifest_entry *entry,
-                  const served_file *served) {
+void hazards_note(hazards *found, const table_metadata *table, const shown_table *shown,
+                  const manifest_entry *entry, const served_file *served) {
     const data_file *file = &entry->file;
     dated_file own = {served->path, entry->sequence_number == ABSENT ? 0 : entry->sequence_number};
+    if (!found->old_reader_obstacle)
+        found->old_reader_obstacle = old_reader_obstacle(table, &shown->columns.columns, file);
     bool is_parquet = text_equal(file->format, "PARQUET");
     if (file->content == CONTENT_POSITION_DELETES) {
         keep_newest(&found->newest_positions, own);
+        found->has_vectors |= text_equal(file->format, "PUFFIN");
         slice lower, upper;
         if (!deleted_paths(file, &lower, &upper) || !is_below(shown->location, lower) ||
             !is_below(shown->location, upper))
@@ -56,6 +59,9 @@ void hazards_note(hazards *found, const shown_table *shown, const manifest_entry
 }
 
 void hazards_merge(hazards *all, const hazards *more) {
+    if (!all->old_reader_obstacle)
+        all->old_reader_obstacle = more->old_reader_obstacle;
+    all->has_vectors |= more->has_vectors;
     keep_oldest(&all->oldest_data, more->oldest_data);
     keep_oldest(&all->oldest_without_positions, more->oldest_without_positions);
     keep_oldest(&all->oldest_moved, more->oldest_moved);

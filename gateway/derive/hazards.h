@@ -20,11 +20,13 @@ typedef struct {
     dated_file newest_positions;
     dated_file newest_positions_elsewhere; /* that may name a moved file */
     dated_file newest_unreadable_positions;
-    dated_file newest_unknown_key; /* an equality delete whose key is not a top-level column */
+    dated_file newest_unknown_key;   /* an equality delete whose key is not a top-level column */
+    const char *old_reader_obstacle; /* a constant, or NULL */
+    bool has_vectors;
 } hazards;
 
-void hazards_note(hazards *found, const shown_table *shown, const manifest_entry *entry,
-                  const served_file *served);
+void hazards_note(hazards *found, const table_metadata *table, const shown_table *shown,
+                  const manifest_entry *entry, const served_file *served);
 
 /* The result borrows from `more`. */
 void hazards_merge(hazards *all, const hazards *more);

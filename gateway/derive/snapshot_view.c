@@ -231,6 +231,8 @@ static status write_list(arena *scope, const view_builder *builder, shown_snapsh
             return FAIL(err, ERR_MALFORMED, "its manifests give it an impossible size");
     }
     TRY(hazards_refuse(&found, builder->source->table->metadata, err));
+    view->old_reader_obstacle = found.old_reader_obstacle;
+    view->has_vectors = found.has_vectors;
     shown->records = has_deletes ? ABSENT : shown->records;
     manifest_list_header header = {view->shown.format_version, STAND_IN_SNAPSHOT_ID, ABSENT,
                                    shown->source->sequence_number, 0};

@@ -28,6 +28,8 @@ typedef struct {
     derived_file metadata;
     derived_file list; /* has no key if the table has no snapshot */
     VECTOR(group_ref) groups;
+    const char *old_reader_obstacle; /* see clickhouse/faults.h */
+    bool has_vectors;
 } snapshot_view;
 
 /* The source's table must have the pin's snapshot. The result borrows from neither. */

@@ -6,6 +6,8 @@
 
 #include "iceberg/name_mapping.h"
 
+#include <stdlib.h>
+
 #define REWRITE "rewrite the data files with another engine"
 
 static const struct {
@@ -52,6 +54,8 @@ static const struct {
                                 REWRITE},
     [FAULT_INT96] = {"int96", "has INT96 timestamps, which ClickHouse reads only from 1678 to 2262",
                      REWRITE},
+    [FAULT_OLD_READER] = {"old-reader", "cannot be read rightly by this version of ClickHouse",
+                          "upgrade ClickHouse"},
 };
 
 const char *fault_name(reader_fault fault) {
@@ -63,6 +67,78 @@ status fault_refuse(reader_fault fault, const char *subject, error *err) {
               faults[fault].cause);
     error_advise(err, "%s", faults[fault].remedy);
     return ERR_UNSUPPORTED;
+}
+
+int32_t reader_version(const char *user_agent) {
+    if (!user_agent || !text_starts_with(user_agent, "ClickHouse "))
+        return INT32_MAX;
+    char *end = NULL;
+    uint8_t year = (uint8_t)strtoul(user_agent + strlen("ClickHouse "), &end, 10);
+    return year * 100 + (*end == '.' ? (uint8_t)strtoul(end + 1, NULL, 10) : 0);
+}
+
+/* An old reader holds a date in 16 bits, and a timestamp from 1900 to 2299. */
+static bool fits_old_reader(const data_type *type, slice bound) {
+    const int64_t day_us = 86400LL * 1000 * 1000;
+    scalar value;
+    error ignored;
+    if (!bound.data || scalar_decode(type, bound, &value, &ignored) != OK)
+        return false;
+    return type->kind == TYPE_DATE
+               ? value.integer >= 0 && value.integer <= UINT16_MAX
+               : value.integer >= -25566 * day_us && value.integer < 120529 * day_us;
+}
+
+static bool was_ever_required(const table_metadata *table, int32_t id) {
+    for (size_t i = 0; i < table->schema_count; i++) {
+        const schema_field *twin = type_find_id(&table->schemas[i].columns, id);
+        if (twin && twin->required)
+            return true;
+    }
+    return false;
+}
+
+static const char *old_field_obstacle(const table_metadata *table, const schema_field *field,
+                                      bool is_nested, const data_file *file) {
+    const column_stats *stats = data_file_column(file, field->id);
+    type_kind kind = field->type.kind;
+    if (kind == TYPE_UUID)
+        return "a UUID";
+    if (is_nested && !field->required && !type_is_nested(&field->type) &&
+        was_ever_required(table, field->id) && !(stats && stats->null_count == 0))
+        return "a required field of a struct that may be NULL";
+    bool only_nulls = stats && stats->value_count >= 0 && stats->null_count == stats->value_count;
+    if ((kind == TYPE_DATE || kind == TYPE_TIMESTAMP || kind == TYPE_TIMESTAMPTZ) && !only_nulls &&
+        !(stats && fits_old_reader(&field->type, stats->lower) &&
+          fits_old_reader(&field->type, stats->upper)))
+        return "a date or timestamp that may be out of range";
+    const char *found = NULL;
+    for (size_t i = 0; i < field->type.field_count && !found; i++)
+        found = old_field_obstacle(table, &field->type.fields[i], true, file);
+    return found;
+}
+
+static bool is_plain_key(const table_metadata *table, const schema_field *key) {
+    bool plain = key && (key->type.kind == TYPE_INT || key->type.kind == TYPE_LONG ||
+                         key->type.kind == TYPE_STRING);
+    for (size_t i = 0; plain && i < table->schema_count; i++) {
+        const schema_field *twin = type_find_id(&table->schemas[i].columns, key->id);
+        plain = twin && twin->required && twin->type.kind == key->type.kind;
+    }
+    return plain;
+}
+
+const char *old_reader_obstacle(const table_metadata *table, const data_type *columns,
+                                const data_file *file) {
+    if (!text_equal(file->format, "PARQUET"))
+        return "a deletion vector, or a file that is not Parquet,";
+    for (size_t i = 0; i < file->equality_count; i++)
+        if (!is_plain_key(table, type_find_id(columns, (int32_t)file->equality_ids[i])))
+            return "an equality delete whose key is not a required integer or string";
+    const char *found = NULL;
+    for (size_t i = 0; file->content == CONTENT_DATA && i < columns->field_count && !found; i++)
+        found = old_field_obstacle(table, &columns->fields[i], false, file);
+    return found;
 }
 
 status faults_refuse(const reader_findings *findings, error *err) {

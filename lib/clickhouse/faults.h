@@ -21,6 +21,7 @@ typedef enum {
     FAULT_COLUMN_NAMES,
     FAULT_PARTITION_COLUMN,
     FAULT_INT96,
+    FAULT_OLD_READER, /* only the gateway learns the version; see reader_version */
     FAULT_COUNT
 } reader_fault;
 
@@ -64,6 +65,19 @@ typedef struct {
 /* Adds what a data file's footer shows. Where findings have `needs_footers`, call it for each. */
 status faults_of_file(arena *scope, const reader_subject *of, const reader_file *file,
                       reader_findings *findings, error *err);
+
+/* Versions, as 100 times the year plus the month. */
+enum {
+    LAST_OLD_READER = 2606,
+    LAST_READER_WITHOUT_VECTORS = 2607
+};
+
+/* The version in ClickHouse's User-Agent; INT32_MAX for NULL, or for another client's. */
+int32_t reader_version(const char *user_agent);
+
+/* What an old reader gets wrong in a file, or NULL. It was measured on 25.8. */
+const char *old_reader_obstacle(const table_metadata *table, const data_type *columns,
+                                const data_file *file);
 
 /* OK if no fault applies. Otherwise ERR_UNSUPPORTED, with one fault's name, cause and remedy. */
 status faults_refuse(const reader_findings *findings, error *err);

@@ -38,6 +38,13 @@ CAUSES = {
     "stray-file": {"file outside the folder"},
     "column-names": {"schema changes"},
     "orc-uuid": {"orc"},
+    "old-reader": {
+        "orc",
+        "deletion vectors",
+        "equality deletes",
+        "narrow types",
+        "required field in optional struct",
+    },
     "int96": {"int96"},
     "partition-column": {"partition column not stored"},
 }

@@ -1,4 +1,4 @@
-"""One catalog on S3, one gateway and one engine, shared by the tests that leave them as they are."""
+"""One catalog on S3, one gateway and one engine, shared by the tests of a module."""
 
 from dataclasses import dataclass
 from typing import Any

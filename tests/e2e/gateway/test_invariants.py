@@ -63,7 +63,8 @@ def test_g1_an_edited_url_is_refused(site, name, new_host):
     table.append(orders([2]))
     url = site.gateway.table_url(name).replace(str(head_id(table)), str(old))
     status, body = listing(twin(site, new_host), url)
-    assert status == 403 and b"unknown pin" in body
+    assert status == 403
+    assert b"unknown pin" in body
 
 
 def test_g1_sql_tables_binds_urls_and_listings(site, name, new_host):
@@ -76,7 +77,8 @@ def test_g1_sql_tables_binds_urls_and_listings(site, name, new_host):
         narrow.request(f"/_icefence/v1/url?table={name}"),
         narrow.request(f"/v1/default/namespaces/{space}/tables/orders"),
     ):
-        assert status == 403 and b"sql.tables" in body
+        assert status == 403
+        assert b"sql.tables" in body
     assert json.loads(narrow.request("/v1/default/namespaces")[1]) == {"namespaces": [[space]]}
     tables = json.loads(narrow.request(f"/v1/default/namespaces/{space}/tables")[1])
     assert [table["name"] for table in tables["identifiers"]] == ["orders_public"]
@@ -121,14 +123,16 @@ def test_g3_only_the_files_of_the_snapshot_are_served(site, name):
     roundabout = own.replace("/data/0", "/data/../data/0")
     for path in (later, table.metadata_location, roundabout, "s3://data/../../etc/passwd"):
         status, body = fetch_path(site.gateway, url, path)
-        assert status == 403 and b"has no file" in body, path
+        assert status == 403
+        assert b"has no file" in body, path
 
 
 def test_g3_a_file_outside_the_allowed_locations_is_refused(site, name, new_host):
     table = create_orders(site.catalog, name, [1])
     narrow = twin(site, new_host, **{"allowed-locations": f"{table.location()}/metadata/"})
     status, body = listing(narrow, site.gateway.table_url(name))
-    assert status == 403 and b"allowed" in body
+    assert status == 403
+    assert b"allowed" in body
 
 
 def test_g3_every_route_needs_the_key_and_none_writes(site, name):
@@ -138,13 +142,15 @@ def test_g3_every_route_needs_the_key_and_none_writes(site, name):
     load = f"/v1/default/namespaces/{name.split('.')[0]}/tables/orders"
     for target in (file, load, "/v1/config", f"/_icefence/v1/url?table={name}"):
         status, body = gateway.request(target)
-        assert status == 200 and gateway.secret_key.encode() not in body
+        assert status == 200
+        assert gateway.secret_key.encode() not in body
         assert site.catalog.storage.secret_key.encode() not in body
         for headers in ({}, {"Authorization": f"Bearer {gateway.secret_key}x"}):
             assert gateway.request(target, headers=headers)[0] == 403
         for method in ("PUT", "POST", "DELETE"):
             status, body = gateway.request(target, method)
-            assert status == 403 and b"read-only" in body
+            assert status == 403
+            assert b"read-only" in body
 
     def get(secret, **options):
         keys = {"aws_access_key_id": gateway.access_key, "aws_secret_access_key": secret}
