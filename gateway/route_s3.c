@@ -15,6 +15,10 @@
 #define MODIFIED_HTTP "Wed, 01 Jan 2020 00:00:00 GMT"
 #define MODIFIED_ISO "2020-01-01T00:00:00.000Z"
 
+enum {
+    UNKNOWN_METADATA_BYTES = 32 * 1024 * 1024
+};
+
 typedef struct {
     gateway *self;
     arena *scope;
@@ -148,9 +152,18 @@ status route_s3(gateway *self, arena *scope, const gateway_request *request, htt
     slice bucket = {request->path + 1, strcspn(request->path + 1, "/")};
     const char *key = bucket.data + bucket.size + (bucket.data[bucket.size] == '/');
     const char *wanted = *key ? key : pairs_text(&request->query, "prefix", "");
-    TRY(views_open(self->views, scope, bucket, (slice){wanted, strcspn(wanted, "/")}, &call.opened,
-                   err));
-    /* A HEAD is let through, since its refusal could not say why. */
+    status opened = views_open(self->views, scope, bucket, (slice){wanted, strcspn(wanted, "/")},
+                               &call.opened, err);
+    /* A database's first request is a HEAD, whose refusal could not say why. The GET that follows
+     * will. The size is past any real one, so that no file is cut short if that GET succeeds. */
+    if (opened != OK && request->is_head && text_ends_with(key, ".metadata.json")) {
+        byte_range range;
+        TRY(begin_object(&call, &(fingerprint){"refused"}, UNKNOWN_METADATA_BYTES, &range, err));
+        reply->size = range.size;
+        return OK;
+    }
+    TRY(opened);
+    /* For the same reason, only a GET is refused for the reader's age. */
     if (!request->is_head)
         TRY_IN(check_reader(&call, err), err, "%s", call.opened.pin->table);
     TRY_IN(*key ? serve_object(&call, key, err) : list_metadata(&call, wanted, err), err, "%s",

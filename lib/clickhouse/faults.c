@@ -118,23 +118,12 @@ static const char *old_field_obstacle(const table_metadata *table, const schema_
     return found;
 }
 
-static bool is_plain_key(const table_metadata *table, const schema_field *key) {
-    bool plain = key && (key->type.kind == TYPE_INT || key->type.kind == TYPE_LONG ||
-                         key->type.kind == TYPE_STRING);
-    for (size_t i = 0; plain && i < table->schema_count; i++) {
-        const schema_field *twin = type_find_id(&table->schemas[i].columns, key->id);
-        plain = twin && twin->required && twin->type.kind == key->type.kind;
-    }
-    return plain;
-}
-
 const char *old_reader_obstacle(const table_metadata *table, const data_type *columns,
                                 const data_file *file) {
     if (!text_equal(file->format, "PARQUET"))
         return "a deletion vector, or a file that is not Parquet,";
-    for (size_t i = 0; i < file->equality_count; i++)
-        if (!is_plain_key(table, type_find_id(columns, (int32_t)file->equality_ids[i])))
-            return "an equality delete whose key is not a required integer or string";
+    if (file->content == CONTENT_EQUALITY_DELETES)
+        return "an equality delete";
     const char *found = NULL;
     for (size_t i = 0; file->content == CONTENT_DATA && i < columns->field_count && !found; i++)
         found = old_field_obstacle(table, &columns->fields[i], false, file);

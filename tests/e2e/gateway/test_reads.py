@@ -79,9 +79,15 @@ def test_files_in_several_buckets_and_with_odd_names(site, name):
         assert "[stray-file]" in site.engine.refusal(f"SELECT id FROM {source}")
 
 
+def declare_query_url(engine):
+    """Also waits out the second in which the gateway may have started."""
+    engine.query((XML_CONFIG / "iceberg_query_url.sql").read_text())
+    engine.query("SELECT sleep(1)")
+
+
 def test_one_query_can_be_held_to_one_snapshot(site, name):
     table = create_orders(site.catalog, name, [1])
-    site.engine.query((XML_CONFIG / "iceberg_query_url.sql").read_text())
+    declare_query_url(site.engine)
     source = f"iceberg(icefence, url = iceberg_query_url('{name}'))"
     join = f"SELECT count() FROM {source} AS a JOIN {source} AS b ON a.id = b.id"
     assert site.engine.value(join) == 1
@@ -102,10 +108,11 @@ def test_one_query_can_be_held_to_one_snapshot(site, name):
 def test_a_self_join_asks_the_catalog_once(catalog, namespace, host, proxy):
     create_orders(catalog, f"{namespace}.orders", [1, 2])
     engine = host.clickhouse(config=Gateway(host).collection)
-    engine.query((XML_CONFIG / "iceberg_query_url.sql").read_text())
+    declare_query_url(engine)
     source = f"iceberg(icefence, url = iceberg_query_url('{namespace}.orders'))"
+    engine.query(f"CREATE VIEW held AS SELECT * FROM {source}")
     before = len(proxy.seen("GET", "/tables/"))
-    sql = f"WITH t AS (SELECT id FROM {source}) SELECT count() FROM t, t AS u, {source} AS v"
+    sql = f"WITH t AS (SELECT id FROM {source}) SELECT count() FROM t, t AS u, held"
     assert engine.value(sql) == 8
     assert len(proxy.seen("GET", "/tables/")) == before + 1
 
