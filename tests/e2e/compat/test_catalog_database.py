@@ -6,7 +6,6 @@ import sqlite3
 import pytest
 
 from harness.postgres import Postgres
-from harness.process import wait_until
 from harness.server import Api, refusal
 
 # As if the server had been upgraded within the lifetime of the idempotency key.
