@@ -315,9 +315,23 @@ static void measure_lag(follow_job *job) {
     job->metrics.snapshots_behind = (int64_t)behind;
 }
 
-status append_poll(follow_job *job, error *err) {
+static status append_poll(follow_job *job, error *err) {
     status result = catch_up(job, err);
     if (result != OK && !job->options->stopping)
         measure_lag(job);
     return result;
 }
+
+static status configure_append(arena *owner, follow_job *job, error *err) {
+    TRY(job_read_table(owner, job, err));
+    return job_read_target(owner, job, err);
+}
+
+const job_type append_job_type = {
+    .name = "append",
+    .keys = (const char *const[]){"work-database", "step-files", "step-size", "skip-deletes",
+                                  "schema-changes", NULL},
+    .can_rebuild = true,
+    .configure = configure_append,
+    .poll = append_poll,
+};

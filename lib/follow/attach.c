@@ -276,7 +276,7 @@ static status names_to_mirror(arena *scope, const follow_job *job, const map *oc
     return OK;
 }
 
-status attach_poll(follow_job *job, error *err) {
+static status attach_poll(follow_job *job, error *err) {
     SCRATCH(scope);
     resolved_table table;
     if (job->target.name)
@@ -295,3 +295,25 @@ status attach_poll(follow_job *job, error *err) {
         error_advise(err, "%zu more tables failed", failed - 1);
     return failed ? err->code : OK;
 }
+
+static status configure_attach(arena *owner, follow_job *job, error *err) {
+    const char *space = pairs_get(job->settings, "namespace");
+    if (space ? pairs_get(job->settings, "target") || pairs_get(job->settings, "table")
+              : pairs_get(job->settings, "database") != NULL)
+        return FAIL(err, ERR_CONFIG,
+                    "give either 'table' and 'target', or 'namespace' and 'database'");
+    if (!space) {
+        TRY(job_read_table(owner, job, err));
+        return job_read_target(owner, job, err);
+    }
+    TRY(job_require(job, "database", &job->target.database, err));
+    return namespace_ref_parse(owner, slice_of(space), &job->source, err);
+}
+
+const job_type attach_job_type = {
+    .name = "attach",
+    .keys = (const char *const[]){"namespace", "database", "as", NULL},
+    .attaches = true,
+    .configure = configure_attach,
+    .poll = attach_poll,
+};

@@ -130,39 +130,3 @@ status follow_jobs_of(arena *owner, client *from, const text_list *names, follow
         return FAIL(err, ERR_CONFIG, "%s has no [job.NAME] section", settings->path);
     return OK;
 }
-
-static status configure_attach(arena *owner, follow_job *job, error *err) {
-    const char *space = pairs_get(job->settings, "namespace");
-    if (space ? pairs_get(job->settings, "target") || pairs_get(job->settings, "table")
-              : pairs_get(job->settings, "database") != NULL)
-        return FAIL(err, ERR_CONFIG,
-                    "give either 'table' and 'target', or 'namespace' and 'database'");
-    if (!space) {
-        TRY(job_read_table(owner, job, err));
-        return job_read_target(owner, job, err);
-    }
-    TRY(job_require(job, "database", &job->target.database, err));
-    return namespace_ref_parse(owner, slice_of(space), &job->source, err);
-}
-
-const job_type attach_job_type = {
-    .name = "attach",
-    .keys = (const char *const[]){"namespace", "database", "as", NULL},
-    .attaches = true,
-    .configure = configure_attach,
-    .poll = attach_poll,
-};
-
-static status configure_append(arena *owner, follow_job *job, error *err) {
-    TRY(job_read_table(owner, job, err));
-    return job_read_target(owner, job, err);
-}
-
-const job_type append_job_type = {
-    .name = "append",
-    .keys = (const char *const[]){"work-database", "step-files", "step-size", "skip-deletes",
-                                  "schema-changes", NULL},
-    .can_rebuild = true,
-    .configure = configure_append,
-    .poll = append_poll,
-};

@@ -34,9 +34,6 @@ status job_ensure_database(const follow_job *job, const char *database, const ch
 /* Refuses a SELECT that this server would answer from the wrong snapshot. */
 status job_check_select(const follow_job *job, const char *sql, error *err);
 
-status attach_poll(follow_job *job, error *err);
-status append_poll(follow_job *job, error *err);
-
 /* Resolves the table of a job and pins its target to that, unless it is pinned there already. */
 status attach_target(arena *scope, follow_job *job, resolved_table *table, error *err);
 
