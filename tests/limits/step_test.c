@@ -88,7 +88,7 @@ static int64_t refreshed_to(size_t size) {
     history_start("append", (size_t[]){KIB, 128 * MIB, size - 128 * MIB}, 3);
     buf view = buf_make(&test_scope, MIB);
     ddl_incremental_view(&view, "shop.orders", &(data_type){0}, &(sql_table){"a", "b"});
-    const char *options = strstr(view.data, "'marker") + 1;
+    const char *options = strstr(view.data, "'max-bytes") + 1;
     changes_request request = {.after = 1};
     resolved_table table;
     changes_step step;
