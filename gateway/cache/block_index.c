@@ -40,3 +40,8 @@ void index_mark_used(block_index *index, index_entry *entry) {
     TAILQ_REMOVE(&index->by_use, entry, by_use);
     TAILQ_INSERT_TAIL(&index->by_use, entry, by_use);
 }
+
+void index_mark_least_used(block_index *index, index_entry *entry) {
+    TAILQ_REMOVE(&index->by_use, entry, by_use);
+    TAILQ_INSERT_HEAD(&index->by_use, entry, by_use);
+}

@@ -36,5 +36,6 @@ index_entry *index_find(const block_index *index, const block_key *key);
 void index_add(block_index *index, index_entry *entry);
 void index_remove(block_index *index, index_entry *entry);
 void index_mark_used(block_index *index, index_entry *entry);
+void index_mark_least_used(block_index *index, index_entry *entry);
 
 #endif

@@ -3,6 +3,8 @@
 #include "gateway/cache/internal.h"
 
 #include <inttypes.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     IDLE_CHECK_MS = 1000
@@ -11,6 +13,8 @@ enum {
 static void *save_blocks(void *context) {
     byte_cache *bytes = context;
     block *held = NULL;
+    /* Queries come first. On a busy host a block may leave the memory unsaved, for a later scan. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MAX - 1);
     while (memory_next_unsaved(&bytes->memory, deadline_in(IDLE_CHECK_MS), &held)) {
         if (held) {
             disk_write(&bytes->disk, &held->entry.key, (slice){held->data, held->size});

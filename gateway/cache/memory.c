@@ -136,6 +136,9 @@ void memory_settle(block_memory *memory, block *held, bool should_save, const er
         if (should_save) {
             TAILQ_INSERT_TAIL(&memory->unsaved, held, in_unsaved);
             pthread_cond_signal(&memory->has_unsaved);
+        } else if (!TAILQ_EMPTY(&memory->unsaved)) {
+            /* It is on disk, so it must not push out those that have yet to get there. */
+            index_mark_least_used(&memory->index, &held->entry);
         }
     }
     pthread_mutex_unlock(&memory->mutex);

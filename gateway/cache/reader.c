@@ -93,10 +93,14 @@ static bool is_worth_taking(reader *in) {
            (in->next == in->first || !disk_has(&in->bytes->disk, next_key(in)));
 }
 
+static size_t window_width(const byte_cache *bytes) {
+    size_t share = bytes->memory.capacity / 2 / BLOCK_BYTES / bytes->readers;
+    return share ? smaller(share, MOST_WINDOW_BLOCKS) : 1;
+}
+
 static status fill_window(reader *in, error *err) {
     byte_cache *bytes = in->bytes;
-    size_t share = bytes->memory.capacity / 2 / BLOCK_BYTES / bytes->readers;
-    size_t width = share ? smaller(share, MOST_WINDOW_BLOCKS) : 1;
+    size_t width = window_width(bytes);
     size_t run = smaller((width + 1) / 2, FETCH_MOST_BLOCKS);
     /* Only whole runs are added, or a sliding window would make a request for each block. */
     while (in->next - in->first + run <= width && is_worth_taking(in)) {
@@ -204,11 +208,31 @@ static bool hold_all(reader *in) {
     return in->next == in->past_last;
 }
 
+/* A range that fits in the window is sent from the blocks themselves once it is whole. That spares
+ * a copy, and a failure can still be told in words. */
+static status fetch_all(reader *in, deadline due, bool *is_held, error *err) {
+    TRY(fill_window(in, err));
+    while (in->next < in->past_last && in->past_last - in->first <= window_width(in->bytes) &&
+           memory_spare_blocks(&in->bytes->memory) > 0 &&
+           disk_has(&in->bytes->disk, next_key(in))) {
+        bool taken = take_block(in);
+        start_pending_fetch(in);
+        TRY_ALLOC(taken, err);
+    }
+    *is_held = in->next == in->past_last;
+    for (size_t number = in->first; *is_held && number < in->next; number++)
+        TRY(memory_wait(&in->bytes->memory, *slot_of(in, number), due, err));
+    return OK;
+}
+
 status byte_cache_reply(byte_cache *bytes, arena *scope, const cached_file *file, int64_t offset,
                         int64_t size, slice suffix, httpd_reply *reply, error *err) {
     reader *in = NULL;
     TRY(open_reader(bytes, scope, file, offset, size, &in, err));
-    if (hold_all(in)) {
+    bool is_held = hold_all(in);
+    if (!is_held)
+        TRY(fetch_all(in, file->store->due, &is_held, err));
+    if (is_held) {
         httpd_reply whole = *reply;
         for (size_t number = in->first; number < in->next; number++)
             TRY_ALLOC(httpd_add_part(scope, &whole, wanted_of(in, number)), err);
