@@ -7,6 +7,7 @@
 #include "iceberg/name_mapping.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #define REWRITE "rewrite the data files with another engine"
 
@@ -16,8 +17,8 @@ static const struct {
     const char *remedy;
 } faults[FAULT_COUNT] = {
     [FAULT_ORC_POSITIONS] =
-        {"orc-positions", "has position deletes on or in ORC files, which ClickHouse cannot apply",
-         REWRITE},
+        {"orc-positions",
+         "has position deletes on or in ORC or Avro files, which ClickHouse cannot apply", REWRITE},
     [FAULT_EQUALITY_NULLS] = {"equality-nulls",
                               "is a key of equality deletes and may hold NULLs, whose rows "
                               "ClickHouse would drop",
@@ -38,7 +39,8 @@ static const struct {
                            "is required in a struct that may be NULL, and ClickHouse would read it "
                            "as 0 there",
                            "make that field optional"},
-    [FAULT_ORC_UUID] = {"orc-uuid", "is a UUID in ORC files, which ClickHouse would read as NULL",
+    [FAULT_ORC_UUID] = {"orc-uuid",
+                        "is a UUID in ORC or Avro files, which ClickHouse would misread",
                         REWRITE " as Parquet"},
     [FAULT_STRAY_FILE] = {"stray-file",
                           "is outside the table's folder, where ClickHouse would not find it",
@@ -267,6 +269,14 @@ static bool was_redefined(const table_metadata *table, const schema_field *colum
     return false;
 }
 
+/* An id that is too high shows that an older schema has been removed. */
+static bool lost_a_schema(const table_metadata *table) {
+    for (size_t i = 0; i < table->schema_count; i++)
+        if ((size_t)table->schemas[i].id >= table->schema_count)
+            return true;
+    return false;
+}
+
 static void check_field(inquiry *in, const schema_field *field, bool parent_may_be_null) {
     const table_metadata *table = in->of->metadata;
     bool was_required = false;
@@ -277,6 +287,11 @@ static void check_field(inquiry *in, const schema_field *field, bool parent_may_
         if (!twin && field->initial_default && field->initial_default->type != JSON_NULL)
             note_column(in, FAULT_INITIAL_DEFAULT, field->name);
     }
+    /* Then only statistics, which an estimate lacks, show that every file has the column. */
+    if (field->initial_default && field->initial_default->type != JSON_NULL &&
+        lost_a_schema(table) && !IN_ALL_DATA(in, without_nulls, field->id) &&
+        (in->facts[0]->is_estimate || !IN_ALL_DATA(in, measured, field->id)))
+        note_column(in, FAULT_INITIAL_DEFAULT, field->name);
     if (parent_may_be_null && was_required && !type_is_nested(&field->type) &&
         !IN_ALL_DATA(in, without_nulls, field->id))
         note_column(in, FAULT_NULL_STRUCT, field->name);
@@ -378,7 +393,9 @@ status faults_estimate(arena *scope, const reader_subject *of, reader_findings *
     pairs summary;
     TRY(snapshot_summary(&work, of->snapshot, &summary, err));
     manifest_facts any = manifest_facts_make(0);
-    bool is_orc = text_equal(pairs_get(&table->properties, "write.format.default"), "orc");
+    bool is_orc = strcasecmp(pairs_text(&table->properties, "write.format.default", "parquet"),
+                             "parquet") != 0;
+    any.is_estimate = true;
     any.oldest_data = 0;
     any.oldest_orc_data = is_orc ? 0 : ABSENT;
     any.newest_position_delete = pairs_int(&summary, "total-position-deletes", 0) > 0 ? 1 : ABSENT;

@@ -119,7 +119,7 @@ static void keep_newest(int64_t *newest, int64_t sequence) {
 
 static bool note_entry(arena *scope, const manifest_entry *entry, manifest_facts *facts) {
     const data_file *file = &entry->file;
-    bool is_orc = text_equal(file->format, "ORC");
+    bool is_orc = !text_equal(file->format, "PARQUET"); /* Avro has the same faults */
     bool is_first = facts->oldest_data == ABSENT && facts->newest_equality_delete == ABSENT;
     int64_t sequence = entry->sequence_number;
     if (sequence < 0) /* unknown, so assume that the deletes apply */

@@ -31,7 +31,8 @@ typedef struct {
     /* The fields of which this is proven in every data file or equality delete file. */
     id_set without_nulls;
     id_set without_nans;
-    id_set measured; /* it has bounds, or only nulls */
+    id_set measured;  /* it has bounds, or only nulls */
+    bool is_estimate; /* made up from the table's metadata */
 } manifest_facts;
 
 /* Facts of a manifest with no files. */

@@ -89,6 +89,15 @@ static status judge_footers(arena *kept, client *from, const resolved_table *tab
     }
     TRY(file_layouts_load(&work, &source, files.items, files.count, &layouts, err));
     TRY(whole_history_of(&work, from, table, &history, err));
+    /* Once its snapshot and its first manifest are gone, nothing tells an Avro file's names. */
+    for (size_t i = 0; i < live.files.count; i++) {
+        const table_file *file = &live.files.items[i];
+        if (text_equal(file->file->format, "AVRO") && file->entry->status != ENTRY_ADDED &&
+            !metadata_snapshot(history, file->entry->snapshot_id) &&
+            !findings->subjects[FAULT_COLUMN_NAMES])
+            TRY_ALLOC(findings->subjects[FAULT_COLUMN_NAMES] = text_copy(kept, file->where.uri),
+                      err);
+    }
     for (size_t i = 0; i < files.count; i++) {
         const table_file *file = &files.items[i];
         const snapshot *added_by = metadata_snapshot(history, file->entry->snapshot_id);

@@ -292,3 +292,56 @@ def test_an_older_metadata_file_is_read(world, how):
     body = {"name": world.name.removeprefix("lake."), "metadata-location": file}
     fetch("POST", f"{world.catalog.uri}/v1/namespaces/lake/register", body).ok()
     world.gives([1, 2])
+
+
+def forget_history(world):
+    world.do("rewrite manifests")
+    world.do("expire")
+
+
+def rows_without_storage_checks(world, column):
+    world.host.configure({**world.catalog.settings(), "verify": "catalog"}, "catalog.far")
+    sql = world.host.run("attach", f"far:{world.name}").stdout
+    return [value for (value,) in world.engine.rows(f"SELECT {column} FROM ({sql}) ORDER BY id")]
+
+
+def test_an_initial_default_outlives_the_schema_without_it(world):
+    world.create(version=3, x="int")
+    world.append("x", [1])
+    world.do("alter", how="add", name="d", to="int", default=7)
+    world.do("append", rows=[{"id": 2, "x": 2, "d": 8}])
+    forget_history(world)
+    world.catalog.commit(world.name, [{"action": "remove-schemas", "schema-ids": [0]}]).ok()
+    world.gives([7, 8], columns="d")
+    assert rows_without_storage_checks(world, "d") == [7, 8]
+
+
+def test_an_avro_file_does_not_lend_a_dropped_column_to_its_namesake(world):
+    world.create(x="int")
+    world.append("x", [1], format="avro")
+    world.do("alter", how="drop", name="x")
+    world.do("alter", how="add", name="x", to="int")
+    world.append("x", [2], first=2, format="avro")
+    world.gives([None, 2], columns="x")
+    forget_history(world)
+    sql = f"SELECT * FROM eval(iceberg_safe_attach('{world.name}'))"
+    assert "[column-names]" in world.engine.refusal(sql)
+
+
+@pytest.mark.parametrize(("data", "deletes"), [("avro", "parquet"), ("parquet", "avro")])
+def test_position_deletes_with_avro_get_our_refusal(world, data, deletes):
+    world.create(x="int")
+    world.append("x", [1, 2], format=data)
+    world.do("delete positions", ids=[1], format=deletes)
+    sql = f"SELECT * FROM eval(iceberg_safe_attach('{world.name}'))"
+    assert "[orc-positions]" in world.engine.refusal(sql)
+
+
+def test_the_default_format_is_a_ground_for_doubt_in_any_case(world):
+    world.create(x="int")
+    world.do("set", name="write.format.default", value="ORC")
+    world.append("x", [1], format="orc")
+    world.do("alter", how="rename", name="x", to="y")
+    world.append("y", [2], first=2, format="orc")
+    forget_history(world)
+    assert rows_without_storage_checks(world, "y") == [1, 2]
