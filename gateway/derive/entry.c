@@ -146,8 +146,11 @@ status entry_show(arena *scope, const entry_layout *layout, const manifest_entry
         values[i] = given ? *given : (partition_value){id, slice_of(scope_text)};
     }
 
-    if (file->content == CONTENT_DATA)
-        return bounds_show(scope, &layout->shown->columns, layout->spec, &entry->file, file, err);
+    if (file->content == CONTENT_DATA) {
+        data_file stated = entry->file;
+        stated.column_count = layout->shown->has_stale_statistics ? 0 : stated.column_count;
+        return bounds_show(scope, &layout->shown->columns, layout->spec, &stated, file, err);
+    }
     /* These bounds spare the reader the position deletes of other files. */
     const column_stats *paths = data_file_column(&entry->file, DELETED_PATH_FIELD_ID);
     if (paths && paths->lower.data && paths->upper.data) {

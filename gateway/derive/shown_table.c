@@ -1,6 +1,7 @@
 /* The schema is copied by way of its JSON, which also gives the text for its fingerprint. */
 #include "gateway/derive/shown_table.h"
 
+#include "clickhouse/faults.h"
 #include "clickhouse/types.h"
 #include "iceberg/name_mapping.h"
 
@@ -49,10 +50,12 @@ status shown_table_make(arena *scope, const pin *of, const table_metadata *table
     TRY_ALLOC(parsed != ERR_MEMORY, err);
     out->mapping = parsed == OK ? mapping : NULL;
 
+    out->has_stale_statistics = statistics_may_be_stale(table);
+
     buf identity = buf_make(&work, largest_schema);
     buf_format(&identity, "%s %s", of->uuid.text, of->table);
     TRY(fingerprint_of_buf(&identity, &out->identity, err));
-    buf_format(&text, " %d %d %s %s", DERIVATION_VERSION, out->format_version, out->identity.text,
-               of->mapping.text);
+    buf_format(&text, " %d %d %d %s %s", DERIVATION_VERSION, out->format_version,
+               out->has_stale_statistics, out->identity.text, of->mapping.text);
     return fingerprint_of_buf(&text, &out->rendition, err);
 }

@@ -42,6 +42,9 @@ static const struct {
     [FAULT_ORC_UUID] = {"orc-uuid",
                         "is a UUID in ORC or Avro files, which ClickHouse would misread",
                         REWRITE " as Parquet"},
+    [FAULT_NESTED_DECIMAL] =
+        {"nested-decimal", "is a nested decimal that was widened, which ClickHouse cannot convert",
+         REWRITE},
     [FAULT_STRAY_FILE] = {"stray-file",
                           "is outside the table's folder, where ClickHouse would not find it",
                           REWRITE},
@@ -231,6 +234,7 @@ static void check_deletes(inquiry *in, const manifest_facts *deletes) {
         if (is_global && !same_spec)
             note(in, FAULT_EQUALITY_SCOPE, "it");
     }
+    in->found->fails_prewhere |= equality_applies;
     if (equality_applies)
         check_keys(in, deletes);
 }
@@ -277,6 +281,15 @@ static bool lost_a_schema(const table_metadata *table) {
     return false;
 }
 
+static bool was_widened(const table_metadata *table, const schema_field *field) {
+    for (size_t i = 0; i < table->schema_count; i++) {
+        const schema_field *twin = type_find_id(&table->schemas[i].columns, field->id);
+        if (twin && twin->type.precision < field->type.precision)
+            return true;
+    }
+    return false;
+}
+
 static void check_field(inquiry *in, const schema_field *field, bool parent_may_be_null) {
     const table_metadata *table = in->of->metadata;
     bool was_required = false;
@@ -302,8 +315,12 @@ static void check_field(inquiry *in, const schema_field *field, bool parent_may_
     if (is_time && name_mapping_of(table) && !IN_ALL_DATA(in, measured, field->id))
         in->found->needs_footers = true;
     bool may_be_null = field->type.kind == TYPE_STRUCT && (parent_may_be_null || !field->required);
-    for (size_t i = 0; i < field->type.field_count; i++)
-        check_field(in, &field->type.fields[i], may_be_null);
+    for (size_t i = 0; i < field->type.field_count; i++) {
+        const schema_field *child = &field->type.fields[i];
+        check_field(in, child, may_be_null);
+        if (child->type.kind == TYPE_DECIMAL && was_widened(table, child))
+            note_column(in, FAULT_NESTED_DECIMAL, child->name);
+    }
 }
 
 /* Whether each name stands for the same field in both, and each field has the same name. */
@@ -326,6 +343,30 @@ static bool mapping_agrees(const json *level, const data_type *parent) {
             return false;
     }
     return true;
+}
+
+static bool lacks_a_name(const json *level, const data_type *parent) {
+    JSON_EACH (entry, level) {
+        const schema_field *field = type_child_by_id(parent, (int32_t)name_mapping_id(entry));
+        if (field && (name_mapping_find(level, field->name) != entry ||
+                      lacks_a_name(name_mapping_children(entry), &field->type)))
+            return true;
+    }
+    return false;
+}
+
+bool statistics_may_be_stale(const table_metadata *table) {
+    SCRATCH(work);
+    json *mapping = NULL;
+    error err;
+    if (table->schema_count == 1 || !name_mapping_of(table))
+        return false;
+    if (name_mapping_parse(&work, name_mapping_of(table), &mapping, &err) != OK)
+        return true;
+    for (size_t i = 0; i < table->schema_count; i++)
+        if (lacks_a_name(mapping, &table->schemas[i].columns))
+            return true;
+    return false;
 }
 
 /* The reader finds the columns of ORC files, and of Parquet files without field ids, by name. */
@@ -377,12 +418,14 @@ status faults_find(arena *scope, const reader_subject *of, const manifest_facts 
         suspect_partitions(&in, facts[i]);
     }
     suspect_names(&in);
+    bool is_stale = statistics_may_be_stale(of->metadata);
     for (size_t i = 0; i < of->columns->field_count; i++) {
         const schema_field *column = &of->columns->fields[i];
         check_field(&in, column, false);
-        if (may_hold_nans(&in, column) || was_redefined(of->metadata, column))
+        if (may_hold_nans(&in, column) || was_redefined(of->metadata, column) || is_stale)
             TRY_ALLOC(id_set_add(scope, &out->unfiltered, column->id), err);
     }
+    out->fails_prewhere |= out->unfiltered.count > 0;
     TRY_ALLOC(!in.out_of_memory, err);
     return OK;
 }

@@ -15,6 +15,7 @@ typedef enum {
     FAULT_INITIAL_DEFAULT,
     FAULT_NULL_STRUCT,
     FAULT_ORC_UUID,
+    FAULT_NESTED_DECIMAL,
     FAULT_STRAY_FILE,
     FAULT_LOOSE_METADATA,
     /* Manifests give only a suspicion of these. Footers settle it. */
@@ -35,6 +36,7 @@ typedef struct {
     bool needs_footers; /* see faults_of_file */
     /* Top-level columns for which the reader must not see a query's filter. */
     id_set unfiltered;
+    bool fails_prewhere; /* the reader fails on some filters that are moved to PREWHERE */
 } reader_findings;
 
 /* A snapshot, and the columns in which it is to be read. */
@@ -88,6 +90,10 @@ status fault_refuse(reader_fault fault, const char *subject, error *err);
 /* A file is skipped by its bounds, which leave NaNs out, although NaN != 7. Says whether that can
  * happen to this column of this file. */
 bool nans_may_be_skipped(const schema_field *column, const data_file *file);
+
+/* Whether the name mapping has forgotten a name of a column. Files that use that name then read as
+ * NULL, while their statistics still describe the old values, so no file may be skipped by them. */
+bool statistics_may_be_stale(const table_metadata *table);
 
 /* Appends a condition that fails the query under a setting that would change its rows. */
 void write_settings_guard(buf *out, const table_metadata *table);

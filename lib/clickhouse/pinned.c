@@ -151,8 +151,7 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
     write_ending(out, table->condition, pinned);
     buf_text(out, ", ");
     write_reader_settings(out, table->folder.store == STORE_FILE, table->access.cluster);
-    /* PREWHERE would take identity() with it into the reader, which fails beside deletes. */
-    if (table->findings->unfiltered.count > 0)
+    if (table->findings->fails_prewhere)
         buf_text(out, ", optimize_move_to_prewhere = 0");
     buf_char(out, ')');
     return OK;
@@ -174,6 +173,6 @@ bool pinned_engine_suffices(const pinned_table *table) {
         if (clickhouse_reader_type_differs(&columns->fields[i]))
             return false;
     error ignored;
-    return !must_pin_snapshot(table) && table->findings->unfiltered.count == 0 &&
+    return !must_pin_snapshot(table) && !table->findings->fails_prewhere &&
            faults_refuse(table->findings, &ignored) == OK;
 }

@@ -131,6 +131,12 @@ static const schema_field *stored_field(const planner *in, const bound_layout *l
                : NULL;
 }
 
+/* ORC stores the last second before 1970 as the first after it, so a partition value goes first. */
+static bool may_be_misstored(const planner *in, const bound_layout *layout, size_t column) {
+    type_kind kind = in->columns.fields[column].type.kind;
+    return layout->format == FILE_ORC && (kind == TYPE_TIMESTAMP || kind == TYPE_TIMESTAMPTZ);
+}
+
 /* Files can share a call if they have one layout, and agree on each value that neither the file
  * nor its path can give. */
 static status write_call_key(const planner *in, const bound_layout *layout, size_t index,
@@ -141,7 +147,8 @@ static status write_call_key(const planner *in, const bound_layout *layout, size
         const known_column *known = &in->known[i];
         const char *value = known->values ? known->values[index].value : NULL;
         bool is_partitioned = i < in->table_width && identity_value(file, in->columns.fields[i].id);
-        if ((!value && !is_partitioned) || stored_field(in, layout, i))
+        bool is_read = stored_field(in, layout, i) && !(value && may_be_misstored(in, layout, i));
+        if ((!value && !is_partitioned) || is_read)
             continue;
         if (!value)
             return FAIL(in->err, ERR_UNSUPPORTED,
@@ -254,7 +261,8 @@ static status write_column(const planner *in, const reader_call *call, size_t co
     /* Taken from the path, a partition column lets the query's own filter skip files. */
     bool skips_files =
         known->depth > 0 && !call->layout->hides_path && in->list->count >= FEWEST_FILES_TO_SKIP;
-    if (known->values && known->values[call->members.items[0]].value && (!stored || skips_files))
+    if (known->values && known->values[call->members.items[0]].value &&
+        (!stored || skips_files || may_be_misstored(in, call->layout, column)))
         return write_known(in, call, column, out);
     if (!stored)
         return write_default(in, field, out);

@@ -36,7 +36,9 @@ plan_choice plan_choice_of(const char *name) {
 static status write_files(scan *job, bool is_repair) {
     const resolved_table *table = job->table;
     live_files live;
-    TRY(live_files_load(job->scope, &job->source, table->metadata, table->snapshot, job->where,
+    const filter *where =
+        job->where && statistics_may_be_stale(table->metadata) ? NULL : job->where;
+    TRY(live_files_load(job->scope, &job->source, table->metadata, table->snapshot, where,
                         detail_for_list(&table->schema->columns), &live, job->err));
     job->plan->files = (int64_t)live.files.count;
     job->plan->manifests_read = (int64_t)live.manifests_read;

@@ -23,7 +23,15 @@ from harness.clickhouse import QueryError, literal
 from harness.front import Front
 from harness.host import Host
 from harness.lake_corpus import corpus
-from harness.lake_model import as_clickhouse_shows, from_clickhouse, kind, random_value, sql_value
+from harness.lake_model import (
+    DAY,
+    FAR_DAYS,
+    as_clickhouse_shows,
+    from_clickhouse,
+    kind,
+    random_value,
+    sql_value,
+)
 from harness.peers import start_icefence
 from harness.process import Closing
 from harness.web import fetch
@@ -38,6 +46,7 @@ CAUSES = {
     "stray-file": {"file outside the folder"},
     "column-names": {"schema changes"},
     "orc-uuid": {"orc"},
+    "nested-decimal": {"schema changes"},
     "old-reader": {
         "orc",
         "deletion vectors",
@@ -55,6 +64,25 @@ _FORMAT = (
     "session_timezone = 'Asia/Tokyo'"
 )
 _OPERATORS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
+
+
+def _has_answer(record: Any) -> bool:
+    """Spark fails on a few tables, and does not apply an equality delete whose key has a UUID."""
+    steps = [line.partition(" {") for line in record["log"]]
+    deletes = [json.loads("{" + rest) for what, _, rest in steps if what == "delete values"]
+    keys = [row[name] for step in deletes for row in step["rows"] for name in step["columns"]]
+    return "failure" not in record and not any(re.match(r"\w{8}-\w{4}-", str(key)) for key in keys)
+
+
+def _mended(record: Any) -> Any:
+    """Spark reads these times a second early from pyarrow's ORC. They get the value written."""
+    text = json.dumps(record)
+    for written in (day * DAY + 5 for day in FAR_DAYS if day < 0):
+        text = text.replace(str(written - 1_000_000), str(written))
+    record = json.loads(text)
+    if any('"format": "orc"' in line for line in record["log"]):  # perhaps only in delete files
+        record["features"] = sorted({*record["features"], "orc"})
+    return record
 
 
 @dataclass
@@ -182,7 +210,7 @@ class Lake(Closing):
         self.catalog = start_icefence(warehouse.parent, None, "--db", folder / "catalog.db")
         self.running.enter_context(self.catalog.child)
         self.catalog.client.create_namespace("lake")
-        self.tables = [Table(f"lake.t{r['seed']}", r) for r in records if "failure" not in r]
+        self.tables = [Table(f"lake.t{r['seed']}", _mended(r)) for r in records if _has_answer(r)]
         for table in self.tables:
             body = {"name": table.name[5:], "metadata-location": table.record["file"]}
             fetch("POST", f"{self.catalog.uri}/v1/namespaces/lake/register", body).ok()

@@ -8,13 +8,13 @@ from harness import install
 from harness.differential import CAUSES, PATHS, Lake
 
 
-# Spark fails on a few seeds, so it takes 520 to get 500 tables.
+# Spark has no answer for a few seeds, so it takes 540 to get 500 tables.
 @pytest.mark.parametrize(
-    "seeds", [24, pytest.param(520, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
+    "seeds", [24, pytest.param(540, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
 )
 def test_no_answer_is_wrong(tmp_path, seeds):
     with Lake(tmp_path, range(seeds)) as lake:
-        assert len(lake.tables) >= seeds * (0.9 if seeds < 100 else 500 / 520)
+        assert len(lake.tables) >= seeds * (0.8 if seeds < 100 else 500 / 540)
         verdict = lake.compare(lake.host.clickhouse(), PATHS)
     print(verdict)
     assert not verdict.faults

@@ -18,14 +18,12 @@ ENGINES = {
 
 
 @pytest.mark.parametrize(
-    "seeds", [24, pytest.param(520, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
+    "seeds", [24, pytest.param(540, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
 )
 @pytest.mark.parametrize("version", ENGINES)
 def test_no_answer_is_wrong(tmp_path, version, seeds):
     with Lake(tmp_path, range(seeds)) as lake:
-        for table in lake.tables:  # a table of Parquet files may have ORC delete files
-            if any('"format": "orc"' in step for step in table.record["log"]):
-                table.record["features"].append("orc")
+        for table in lake.tables:
             if re.search("'(date|timestamp|uuid)", str(table.record["metadata"]["schemas"])):
                 table.record["features"].append("narrow types")
         gateway = Gateway(lake.host)
