@@ -17,11 +17,11 @@ static const struct {
                                 "total-position-deletes"},
     [TALLY_EQUALITY_DELETES] = {"added-equality-deletes", "removed-equality-deletes",
                                 "total-equality-deletes"},
-    [TALLY_POSITION_DELETE_FILES] = {"added-position-delete-files",
-                                     "removed-position-delete-files"},
-    [TALLY_EQUALITY_DELETE_FILES] = {"added-equality-delete-files",
-                                     "removed-equality-delete-files"},
-    [TALLY_DELETION_VECTORS] = {"added-dvs", "removed-dvs"},
+    [TALLY_POSITION_DELETE_FILES] = {"added-position-delete-files", "removed-position-delete-files",
+                                     NULL},
+    [TALLY_EQUALITY_DELETE_FILES] = {"added-equality-delete-files", "removed-equality-delete-files",
+                                     NULL},
+    [TALLY_DELETION_VECTORS] = {"added-dvs", "removed-dvs", NULL},
 };
 
 static status add_partition(arena *scope, map *partitions, int32_t spec_id, const data_file *file,
