@@ -17,3 +17,14 @@ pkg_check_modules(mutant_criterion REQUIRED IMPORTED_TARGET criterion)
 target_link_libraries(mutant-unit PRIVATE icefence_internal PkgConfig::mutant_criterion)
 target_link_options(mutant-unit PRIVATE LINKER:--no-gc-sections)
 set_target_properties(mutant-unit PROPERTIES C_VISIBILITY_PRESET default)
+
+# mutant/ serves as ICEFENCE_BUILD: a broken icefence beside the other programs as they are.
+set(mutant_bin ${PROJECT_BINARY_DIR}/mutant/bin)
+add_executable(mutant-cli EXCLUDE_FROM_ALL ${mutant} $<TARGET_OBJECTS:icefence_cli>)
+target_link_libraries(mutant-cli PRIVATE icefence_setup)
+set_target_properties(mutant-cli PROPERTIES OUTPUT_NAME icefence
+                                            RUNTIME_OUTPUT_DIRECTORY ${mutant_bin})
+file(MAKE_DIRECTORY ${mutant_bin})
+foreach(program icefence-catalog icefence-udf)
+  file(CREATE_LINK ../../bin/${program} ${mutant_bin}/${program} SYMBOLIC)
+endforeach()

@@ -1,13 +1,17 @@
 """Breaks each invariant on purpose, in a copy of one source file, and shows that a test notices.
 
 Each break names the code that it replaces. That code is looked for in every source file, token by
-token, so it may be moved, reformatted or commented, but must occur once.
+token, so it may be moved, reformatted or commented, but must occur once. The simulation must
+notice the break, unless the break names an end-to-end test, which then runs a broken `icefence`.
 
-Usage: python3 tests/mutants/run.py [--list] [BUILD-FOLDER]
+Usage: python3 tests/mutants/run.py [--list] [--only PREFIX] [BUILD-FOLDER]
   --list  only say where each break would be made
+  --only  only the invariants whose names begin so, such as G or R4
 """
 
+import argparse
 import functools
+import os
 import re
 import subprocess
 import sys
@@ -27,6 +31,7 @@ class Mutant(NamedTuple):
     old: str
     new: str
     also_reported_as: tuple[str, ...] = ()
+    test: str = ""
 
 
 def early(opening, result):
@@ -52,6 +57,12 @@ SEND_LOAD = "TRY(catalog_send(&kept, request->from, &get, &response, err));"
 CHECK_MARK = "TRY(monotonic_check(&guard, &loaded->state, err));"
 JUDGE_REPLY = "commit_event event = commit_reply_event(sent, &response);"
 SYNC = "result = file_check(os->sync(file)"
+LOOK_UP = "resolve_options options = {.for_sql = true, .all_snapshots = all_snapshots};"
+ANSWER_FROM_LAST_LOOKUP = """
+    *out = cache_get(views->tables, slice_of(text_format(scope, "default:%s", text)), scope);
+    if (*out) return pin_make(scope, views->settings.secret, *out, named, err);
+"""
+GATEWAY = "gateway/test_invariants.py::test_"
 
 # fmt: off
 MUTANTS = [
@@ -115,6 +126,17 @@ MUTANTS = [
            "if (!map_find(asserted, slice_of(name)))", "if (false)"),
     Mutant("C5", "move a branch off its history",
            "if (!descends)", "if (false)"),
+    Mutant("G1", "serve tables outside sql.tables", LOOK_UP, LOOK_UP.replace("true", "false"),
+           test=GATEWAY + "g1_sql_tables_binds_urls_and_listings"),
+    Mutant("G2", "give every manifest list one name", '"lists/%s.avro"', '"lists/%.0sone.avro"',
+           test=GATEWAY + "g2_derived_bytes_depend_on_the_snapshot_alone"),
+    Mutant("G3", "admit a request without the key", "TRY(check_key(key, out, err));", "",
+           test=GATEWAY + "g3_every_route_needs_the_key_and_none_writes"),
+    Mutant("G4", "answer iceberg_url from the cache", LOOK_UP, ANSWER_FROM_LAST_LOOKUP + LOOK_UP,
+           test=GATEWAY + "g4_each_lookup_asks_the_catalog"),
+    Mutant("G5", "refuse with a status that is retried", "REFUSED = 403, NO_SUCH_TABLE",
+           "REFUSED = 503, NO_SUCH_TABLE",
+           test=GATEWAY + "g5_a_failure_has_a_status_that_clickhouse_neither_retries_nor_skips"),
 ]
 # fmt: on
 
@@ -147,35 +169,51 @@ def apply(mutant):
     return path, f"{first.string[: first.start()]} {mutant.new} {first.string[last.end() :]}"
 
 
-def verdict(build, source, unit_test):
-    """What the tests say of this source: the first line of a failure, or None."""
-    target, arguments = ("mutant-unit", []) if unit_test else ("mutant-sim", ["seeds", "1", "5000"])
+def run_broken(build, source, target, argv, env=None):
     (build / "generated/mutant.c").write_text(source)
     made = subprocess.run(["cmake", "--build", build, "--target", target], capture_output=True)
     if made.returncode != 0:
         sys.exit(made.stdout.decode() + made.stderr.decode())
-    ran = subprocess.run([build / "bin" / target, *arguments], capture_output=True, text=True)
-    if ran.returncode == 0:
-        return None
-    return "R6 is broken: its unit test fails" if unit_test else ran.stdout.partition("\n")[0]
+    return subprocess.run(argv, env=env, cwd=ROOT, capture_output=True, text=True)
+
+
+def verdict(build, mutant, source):
+    """What the tests say of this source: the first line of a failure, if any."""
+    if mutant.test:
+        argv = ["scripts/python", "-m", "pytest", f"tests/e2e/{mutant.test}"]
+        env = {**os.environ, "ICEFENCE_BUILD": str(build / "mutant")}
+        said = run_broken(build, source, "mutant-cli", argv, env).stdout
+        # A test that could not start, or that failed in another way, shows nothing.
+        failure = re.search(r"(?m)^E +(?:AssertionError: )?(assert .*)", said)
+        return failure and " 1 failed" in said and f"{mutant.invariant} is broken: {failure[1]}"
+    if mutant.invariant == "R6":
+        ran = run_broken(build, source, "mutant-unit", [build / "bin/mutant-unit"])
+        return ran.returncode != 0 and "R6 is broken: its unit test fails"
+    ran = run_broken(build, source, "mutant-sim", [build / "bin/mutant-sim", "seeds", "1", "5000"])
+    return ran.returncode != 0 and ran.stdout.partition("\n")[0]
 
 
 def main():
-    broken = [(mutant, *apply(mutant)) for mutant in MUTANTS]
-    if "--list" in sys.argv:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--list", action="store_true")
+    parser.add_argument("--only", default="")
+    parser.add_argument("build", nargs="?", type=Path, default=ROOT / "build")
+    options = parser.parse_args()
+    broken = [(each, *apply(each)) for each in MUTANTS if each.invariant.startswith(options.only)]
+    if options.list:
         for mutant, path, _ in broken:
             print(f"{mutant.invariant} {mutant.description}: {path.relative_to(ROOT)}")
         return
-    build = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "build")
+    build = options.build.resolve()
     caught = 0
     for mutant, _, source in broken:
-        said = verdict(build, source, mutant.invariant == "R6")
+        said = verdict(build, mutant, source)
         noticed = bool(said) and said.split()[0] in (mutant.invariant, *mutant.also_reported_as)
         caught += noticed
         print(f"{'caught' if noticed else 'MISSED'}  {mutant.invariant} {mutant.description}")
         print(f"        {(said or 'every test passed')[:110]}", flush=True)
-    print(f"{caught} passed, {len(MUTANTS) - caught} failed")
-    sys.exit(caught != len(MUTANTS))
+    print(f"{caught} passed, {len(broken) - caught} failed")
+    sys.exit(caught != len(broken))
 
 
 if __name__ == "__main__":

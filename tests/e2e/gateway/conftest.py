@@ -1,6 +1,7 @@
 """One catalog on S3, one gateway and one engine, shared by the tests of a module."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pytest
@@ -14,7 +15,12 @@ class Site:
     catalog: Any
     host: Host
     gateway: Gateway
-    engine: Any
+
+    @cached_property
+    def engine(self):
+        engine = self.host.clickhouse(config=self.gateway.collection)  # it has no key to the store
+        engine.query(self.gateway.database_sql())
+        return engine
 
     def sources(self, table):
         """The table in both forms."""
@@ -32,10 +38,7 @@ def site(peers, tmp_path_factory):
     settings = catalog.settings()
     settings["allowed-locations"] += ", s3://other/gateway/"
     with Host(tmp_path_factory.mktemp("gateway"), settings) as host:
-        gateway = Gateway(host, {"recheck-ms": 500})
-        engine = host.clickhouse(config=gateway.collection)  # it has no key to the store
-        engine.query(gateway.database_sql())
-        yield Site(catalog, host, gateway, engine)
+        yield Site(catalog, host, Gateway(host, {"recheck-ms": 500}))
 
 
 @pytest.fixture

@@ -173,6 +173,23 @@ def test_g3_the_gateway_listens_on_loopback_only(site, new_host):
     assert "loopback" in worker.refusal("SELECT iceberg_url('a.b')")
 
 
+def test_g4_each_lookup_asks_the_catalog(site, name):
+    table = create_orders(site.catalog, name, [1])
+    assert listing(site.gateway, site.gateway.table_url(name))[0] == 200
+    table.append(orders([2]))
+    assert f"_{head_id(table)}_" in site.gateway.table_url(name)
+
+
+def test_g5_a_failure_has_a_status_that_clickhouse_neither_retries_nor_skips(site, name):
+    table = create_orders(site.catalog, name, [1])
+    url, (path,) = site.gateway.table_url(name), data_files(table)
+    assert listing(site.gateway, url)[0] == 200
+    site.catalog.storage.delete(path)
+    status, body = fetch_path(site.gateway, url, path)
+    assert status == 403
+    assert path.encode() in body
+
+
 def test_g4_and_g5_no_cache_answers_for_the_catalog_and_refusals_arrive(
     site, name, new_host, new_proxy
 ):

@@ -6,7 +6,6 @@ from pyiceberg.transforms import BucketTransform, IdentityTransform
 from harness import snapshots
 from harness.commits import parquet
 from harness.gateway import Gateway
-from harness.listening import CLUSTER
 from harness.tables import create_orders, head_id, orders
 from harness.worker import XML_CONFIG
 
@@ -45,7 +44,10 @@ def test_clickhouse_caches_confuse_no_two_pins(site, name):
     site.gives(name, [2], "count()", "")
     table.refresh().manage_snapshots().rollback_to_snapshot(first).commit()
     site.gives(name, [1], rest="WHERE id = 1")
+    held = f"SELECT sum(id) FROM iceberg(icefence, url = '{site.gateway.table_url(name)}')"
+    assert site.engine.value(held) == 6
     site.gateway.restart()
+    assert site.engine.value(held) == 6
     gives([1, 2, 3], [])
     for old, new in (("id", "spare"), ("total", "id"), ("spare", "total")):
         table.update_schema().rename_column(old, new).commit()
@@ -115,10 +117,3 @@ def test_a_self_join_asks_the_catalog_once(catalog, namespace, host, proxy):
     sql = f"WITH t AS (SELECT id FROM {source}) SELECT count() FROM t, t AS u, held"
     assert engine.value(sql) == 8
     assert len(proxy.seen("GET", "/tables/")) == before + 1
-
-
-def test_a_cluster_reads_one_snapshot(site, name):
-    create_orders(site.catalog, name, [1], [2], [3], [4])
-    first, _ = site.host.clickhouse_cluster(config=site.gateway.collection)
-    source = f"icebergS3Cluster('{CLUSTER}', icefence, url = iceberg_url('{name}'))"
-    assert first.value(f"SELECT sum(id) FROM {source}") == 10

@@ -41,6 +41,7 @@ def test_it_runs_jobs_beside_the_gateway_and_stops_on_a_signal(scripted, machine
     [
         ("cache-memory-size", "1MiB", "at least 4 MiB"),
         ("fetch-timeout-ms", 0, "at least 1"),
+        ("recheck-ms", 60_001, "at most 60000"),
         ("max-connections", 1_000_001, "from 1 to 1000000"),
     ],
 )
