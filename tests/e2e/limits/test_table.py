@@ -11,14 +11,15 @@ UNITS |= {"days": 86_400_000}
 NOT_LIMITS = {
     *("LZ4_MOST_RATIO", "METRICS_MOST_ROUTES", "MOST_BUCKETS", "MOST_IDLE_HANDLES"),
     *("MOST_PARAMETERS", "MOST_SHOWN", "PARQUET_MOST_LEVELS", "SERVER_MOST_REPLY_PARTS"),
-    "TURN_MOST_FILES",
+    *("TURN_MOST_FILES", "MOST_CHUNK_BYTES", "MOST_FETCHES", "MOST_FOLDER_BYTES"),
+    "MOST_TEXT_BYTES",
 }
 DEFINITION = re.compile(
     r"^(?: *static const \w+ |#define | +(?=[A-Z_]+ =))(\w+)(?: =)? ([^,;/\n]+)", re.M
 )
 DEFINITIONS = [
     found
-    for folder in ("lib", "udf", "cli", "server", "httpd")
+    for folder in ("lib", "udf", "cli", "server", "httpd", "gateway")
     for path in sorted((ROOT / folder).rglob("*.[ch]"))
     for found in DEFINITION.findall(path.read_text())
 ]
