@@ -46,7 +46,8 @@ static status look_up(view_store *views, arena *scope, const table_ref *ref, boo
     resolved_table *table = NEW(&contents, resolved_table);
     const char *text = table_ref_text(scope, ref); /* parsed again, for a copy that lasts */
     TRY_ALLOC(table && text, err);
-    resolve_options options = {.for_sql = true, .all_snapshots = all_snapshots};
+    resolve_options options = {
+        .for_sql = true, .all_snapshots = all_snapshots, .wants_files = true};
     TRY(resolve_text(&contents, views->client, slice_of(text), &options, table, err));
     TRY(pin_make(scope, views->settings.secret, table, named, err));
     TRY_ALLOC(cache_put(views->tables, slice_of(named->table), &contents, table, scope), err);

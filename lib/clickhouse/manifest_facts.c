@@ -1,3 +1,5 @@
+/* Walks the live entries once. A set of proven fields starts as what the first file proves, and
+ * each later file can only take from it. */
 #include "clickhouse/manifest_facts.h"
 
 static size_t position_of(const id_set *set, int32_t id) {
@@ -64,7 +66,6 @@ bool file_has_no_nans(const data_file *file, int32_t field_id) {
     return column && proves_no_nans(file, column);
 }
 
-/* The first file fills the set, and each later one can only take from it. */
 static bool narrow(arena *scope, id_set *set, const data_file *file, proof proves, bool is_first) {
     SCRATCH(work);
     id_set proven = {0};

@@ -109,6 +109,7 @@ static status resolve(arena *scope, client *from, const resolve_options *options
     TRY(client_catalog(from, table->ref.catalog, &table->catalog, err));
     if (options->for_sql)
         TRY(check_sql_access(table, err));
+    table->list_cache = options->wants_files ? from->manifests : NULL;
     int64_t timeout_ms = client_timeout_ms(from, table->catalog);
     lookup state = {
         .options = options,

@@ -20,6 +20,7 @@ typedef struct {
     bool all_snapshots;     /* otherwise the metadata may hold only the snapshots that refs name */
     bool for_sql;           /* only the tables in sql.tables may be named */
     bool allow_missing_ref; /* an unknown ref gives no snapshot instead of an error */
+    bool wants_files;       /* the caller reads the manifests next, so the list is fetched early */
     int64_t began_us;       /* on the monotonic clock, if the timeout started before this call */
 } resolve_options;
 
@@ -35,6 +36,7 @@ typedef struct {
     const snapshot *snapshot;      /* NULL for an empty table or a missing ref */
     const schema *schema; /* the current one for a branch; the snapshot's for a tag or an id */
     storage store;        /* carries this lookup's deadline; set another for longer work */
+    cache *list_cache;    /* where a check of storage leaves the manifest list, or NULL */
     verification verified;
     bool stored_head_differs; /* the stored file's head is, or may be, another snapshot */
 } resolved_table;

@@ -2,6 +2,9 @@
  * reply, and the snapshot's manifest list exists. */
 #include "table/verify.h"
 
+#include "base/parallel.h"
+#include "table/manifest_io.h"
+
 #include <inttypes.h>
 #include <xxhash.h>
 
@@ -104,25 +107,61 @@ static status verify_exists(const storage *store, const char *text, error *err) 
     return storage_stat(store, &file, &info, err);
 }
 
-status verify_storage(const resolved_table *table, const mark *seen, storage_verdict *verdict,
-                      error *err) {
-    *verdict = (storage_verdict){.subject = verification_subject(table)};
-    int64_t largest = pairs_int(catalog_settings(table->catalog), "verify.max-metadata-size",
-                                (int64_t)(DEFAULT_LARGEST_READ_MIB * MIB));
-    /* A metadata file over the limit is not read, and breaking off its download would cost the
-     * connection. So if the last one was too large, the size is asked for first. */
-    size_t count = seen->verdicts.count;
-    bool likely_larger = count > 0 && !seen->verdicts.items[count - 1].contents_checked;
-    TRY(verify_metadata_file(table, (size_t)largest, likely_larger, verdict, err));
+static status verify_list(const resolved_table *table, error *err) {
     const snapshot *chosen = table->snapshot;
     if (chosen && chosen->manifest_list)
         TRY_IN(verify_exists(&table->store, chosen->manifest_list, err), err,
                "the manifest list of snapshot %" PRId64, chosen->id);
     else if (chosen)
-        JSON_EACH (manifest, json_get(chosen->source, "manifests"))
-            TRY_IN(verify_exists(&table->store, json_text(manifest), err), err,
+        JSON_EACH (path, json_get(chosen->source, "manifests"))
+            TRY_IN(verify_exists(&table->store, json_text(path), err), err,
                    "a manifest of snapshot %" PRId64, chosen->id);
     return OK;
+}
+
+typedef enum {
+    CHECK_METADATA_FILE,
+    CHECK_LIST,
+    FETCH_LIST,
+    CHECK_COUNT
+} check_kind;
+
+typedef struct {
+    const resolved_table *table;
+    bool likely_larger;
+    storage_verdict *verdict;
+} storage_checks;
+
+static status run_check(void *context, size_t kind, arena *scope, error *err) {
+    const storage_checks *checks = context;
+    const resolved_table *table = checks->table;
+    int64_t largest = pairs_int(catalog_settings(table->catalog), "verify.max-metadata-size",
+                                (int64_t)(DEFAULT_LARGEST_READ_MIB * MIB));
+    if (kind == CHECK_METADATA_FILE)
+        return verify_metadata_file(table, (size_t)largest, checks->likely_larger, checks->verdict,
+                                    err);
+    if (kind == CHECK_LIST)
+        return verify_list(table, err);
+    manifest_list list;
+    manifest_source source = {&table->store, table->list_cache, table->metadata->uuid};
+    (void)manifest_list_load(scope, &source, table->snapshot, &list, err); /* its reader reports */
+    return OK;
+}
+
+status verify_storage(const resolved_table *table, const mark *seen, storage_verdict *verdict,
+                      error *err) {
+    SCRATCH(scope);
+    *verdict = (storage_verdict){.subject = verification_subject(table)};
+    /* A metadata file over the limit is not read, and breaking off its download would cost the
+     * connection. So if the last one was too large, the size is asked for first. */
+    size_t count = seen->verdicts.count;
+    storage_checks checks = {table, count > 0 && !seen->verdicts.items[count - 1].contents_checked,
+                             verdict};
+    /* Side by side, the first query after a commit waits for the store once, not three times. */
+    if (table->list_cache && table->snapshot && table->snapshot->manifest_list)
+        return parallel_for(&scope, CHECK_COUNT, CHECK_COUNT, run_check, &checks, err);
+    TRY(run_check(&checks, CHECK_METADATA_FILE, &scope, err));
+    return run_check(&checks, CHECK_LIST, &scope, err);
 }
 
 status verify_large_file(resolved_table *table, error *err) {
