@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import functools
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from harness.duckdb import DuckDB
 from harness.gateway import Gateway
 from harness.host import Host
 from harness.storage import S3Storage
+from harness.web import fetch
 from scan import ONE_PARTITION, PEER, SUMS, make_table
 from synthetic import SyntheticTable, write_parts
 
@@ -98,6 +100,17 @@ class Contest:
         self.gateway.start()
         for cache in ENGINE_CACHES:
             self.engine.query(f"SYSTEM DROP {cache} CACHE")
+
+    def metric(self, name: str) -> int:
+        text = fetch("GET", f"{self.gateway.url}/metrics").ok().body.decode()
+        return int(text.split(f"\nicefence_cache_{name} ")[1].split()[0])
+
+    def warm_up(self, sql: str) -> None:
+        """Repeats a large scan until the disk cache has taken all of it that it will."""
+        before = -1
+        while before != (before := self.metric("disk_bytes")):
+            self.engine.query(sql)
+            time.sleep(1)
 
     @staticmethod
     def sql(side: str, query: str, name: str) -> str:
@@ -188,6 +201,8 @@ def large(report: Report, contest: Contest, near: Catalog, quick: bool) -> None:
         ("four times the cache", small_caches, None),
     ):
         contest.make_cold(settings)
+        if label != "cold":
+            contest.warm_up(contest.sql(URL, QUERIES["scan"], name))
         row = contest.race([*FORMS, PEER], QUERIES["scan"], name, rounds, before)
         report.row(f"A scan of {mib:,} MiB, {FAR_MS} ms away (medians)", {"Cache": label, **row})
 

@@ -2,23 +2,28 @@
  * backs and removes those that have gone unread. The reads are in reader.c. */
 #include "gateway/cache/internal.h"
 
+#include "base/os.h"
+
 #include <inttypes.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 enum {
-    IDLE_CHECK_MS = 1000
+    IDLE_CHECK_MS = 1000,
+    PAUSE_PER_WRITE = 9, /* so saving takes a tenth of a core while the store is being read */
+    LONGEST_PAUSE_US = 20 * 1000
 };
 
 static void *save_blocks(void *context) {
     byte_cache *bytes = context;
     block *held = NULL;
-    /* Queries come first. On a busy host a block may leave the memory unsaved, for a later scan. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MAX - 1);
     while (memory_next_unsaved(&bytes->memory, deadline_in(IDLE_CHECK_MS), &held)) {
         if (held) {
+            int64_t began_us = os->monotonic_us();
             disk_write(&bytes->disk, &held->entry.key, (slice){held->data, held->size});
             memory_release(&bytes->memory, held);
+            /* A cold scan comes first. What leaves the memory unsaved waits for the next one. */
+            int64_t pause_us = PAUSE_PER_WRITE * (os->monotonic_us() - began_us);
+            if (bytes->running_fetches > 0)
+                os->sleep_us(pause_us < LONGEST_PAUSE_US ? pause_us : LONGEST_PAUSE_US);
         }
         disk_remove_idle(&bytes->disk);
     }

@@ -40,10 +40,12 @@ static void *run(void *context) {
         size += (int64_t)fetch->blocks[i]->size;
     error err = {ERR_MALFORMED, "the store sent too few bytes"};
     fetch->bytes->fetches++;
+    fetch->bytes->running_fetches++;
     if (storage_read_range(&store, &fetch->file->where, fetch->offset, size,
                            (byte_sink){receive, fetch}, &err) != OK &&
         !fetch->is_abandoned)
         fetch->bytes->failed_fetches++;
+    fetch->bytes->running_fetches--;
     while (fetch->filled_blocks < fetch->count)
         settle_next(fetch, &err);
     return NULL;

@@ -12,6 +12,7 @@ struct byte_cache {
     int64_t fetch_timeout_ms;
     pthread_t saver;
     _Atomic size_t readers;
+    _Atomic size_t running_fetches;
 
     /* For the metrics. */
     _Atomic int64_t requested_bytes;
