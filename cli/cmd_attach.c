@@ -9,7 +9,7 @@ static json *number_or_null(arena *scope, int64_t number) {
 }
 
 static bool explain(arena *scope, const scan_plan *plan, json *out) {
-    return json_set(out, "plan", json_new_text(scope, plan->uses_files ? "files" : "pinned")) &&
+    return json_set(out, "plan", json_new_text(scope, scan_plan_name(plan))) &&
            json_set(out, "reason", json_new_text(scope, plan->reason)) &&
            json_set(out, "files", number_or_null(scope, plan->files)) &&
            json_set(out, "manifests_read", number_or_null(scope, plan->manifests_read)) &&
@@ -22,7 +22,8 @@ static status run(invocation *call, error *err) {
     scan_request request = {slice_of(pairs_text(&call->options, "filter", "")),
                             plan_choice_of(choice)};
     if (choice && request.plan == PLAN_CONFIGURED)
-        return USAGE_ERROR(call, err, "--plan takes auto, pinned or files, not '%s'", choice);
+        return USAGE_ERROR(call, err, "--plan takes auto, pinned, files or gateway, not '%s'",
+                           choice);
     int64_t expected_head = 0;
     resolved_table table;
     scan_plan plan;
@@ -57,7 +58,7 @@ const command cmd_attach = {
         (const command_option[]){
             {"if-head", "ID", "fail unless this snapshot is the head"},
             {"filter", "TEXT", "read only the rows that match, as iceberg_scan does"},
-            {"plan", "PLAN", "auto, pinned or files, in place of the configured one"},
+            {"plan", "PLAN", "auto, pinned, files or gateway, in place of the configured one"},
             {"explain", NULL, "also say which plan was chosen, and why"},
             {0}},
     .run = run,

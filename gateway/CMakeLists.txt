@@ -5,6 +5,7 @@ add_library(icefence_gateway STATIC
   cache/fetch.c
   cache/memory.c
   cache/reader.c
+  derive/appended.c
   derive/bounds.c
   derive/entry.c
   derive/footer.c
@@ -19,7 +20,6 @@ add_library(icefence_gateway STATIC
   derive/snapshot_view.c
   derive/table_json.c
   gateway.c
-  pin.c
   query_urls.c
   request.c
   route_rest.c

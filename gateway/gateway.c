@@ -87,6 +87,15 @@ static void refuse(arena *scope, bool as_s3, error *err, httpd_reply *reply) {
     reply->code = code;
 }
 
+static status route_probe(gateway *self, arena *scope, const gateway_request *request,
+                          httpd_reply *reply, error *err) {
+    (void)self;
+    (void)request;
+    buf body = buf_make(scope, KIB);
+    buf_text(&body, "ok\n");
+    return reply_with(scope, "text/plain", &body, reply, err);
+}
+
 void gateway_handle(void *context, arena *scope, const httpd_request *request, httpd_reply *reply) {
     gateway *self = context;
     __typeof__(route_s3) *route = route_s3;
@@ -94,6 +103,8 @@ void gateway_handle(void *context, arena *scope, const httpd_request *request, h
         route = route_rest;
     else if (text_equal(request->path, GATEWAY_URL_ROUTE))
         route = route_url;
+    else if (text_equal(request->path, GATEWAY_PROBE_ROUTE))
+        route = route_probe;
     TRACE("gateway", "%s %s", request->method, request->path);
     error err = {0};
     gateway_request admitted;

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/os.h"
-#include "gateway/fingerprint.h"
+#include "table/fingerprint.h"
 
 #include <inttypes.h>
 #include <pthread.h>

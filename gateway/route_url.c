@@ -6,9 +6,7 @@ static status current_url(gateway *self, arena *scope, const table_ref *ref, con
     const pin *made = NULL;
     const resolved_table *table = NULL;
     TRY(views_pin(self->views, scope, ref, &made, &table, err));
-    TRY_ALLOC(*url = text_format(scope, "http://%s/%s/%s/", self->config.listen, made->bucket.text,
-                                 made->folder),
-              err);
+    TRY_ALLOC(*url = pin_url(scope, self->config.listen, made), err);
     return OK;
 }
 

@@ -40,16 +40,15 @@ view_store *view_store_new(arena *owner, client *from, const view_settings *sett
 }
 
 /* Resolves `ref`, keeps the result as its table's latest, and gives the pin of what it names. */
-static status look_up(view_store *views, arena *scope, const table_ref *ref, bool all_snapshots,
-                      const resolved_table **out, pin *named, error *err) {
+static status look_up(view_store *views, arena *scope, const table_ref *ref,
+                      resolve_options options, const resolved_table **out, pin *named, error *err) {
     SCRATCH(contents);
     resolved_table *table = NEW(&contents, resolved_table);
     const char *text = table_ref_text(scope, ref); /* parsed again, for a copy that lasts */
     TRY_ALLOC(table && text, err);
-    resolve_options options = {
-        .for_sql = true, .all_snapshots = all_snapshots, .wants_files = true};
+    options.wants_files = true;
     TRY(resolve_text(&contents, views->client, slice_of(text), &options, table, err));
-    TRY(pin_make(scope, views->settings.secret, table, named, err));
+    TRY(pin_make(scope, views->settings.secret, table, ABSENT, named, err));
     TRY_ALLOC(cache_put(views->tables, slice_of(named->table), &contents, table, scope), err);
     *out = table;
     return OK;
@@ -71,7 +70,7 @@ status views_pin(view_store *views, arena *scope, const table_ref *ref, const pi
     deadline good = deadline_in(views->settings.recheck_ms);
     pin named;
     checked_pin *known = NULL;
-    TRY(look_up(views, scope, ref, false, table, &named, err));
+    TRY(look_up(views, scope, ref, (resolve_options){.for_sql = true}, table, &named, err));
     TRY(find_pin(views, scope, slice_of(named.bucket.text), slice_of(named.folder), &known, err));
     known->good_until_us = good.at_us;
     *made = &known->pin;
@@ -79,7 +78,36 @@ status views_pin(view_store *views, arena *scope, const table_ref *ref, const pi
 }
 
 static bool has_snapshot(const resolved_table *table, const pin *of) {
-    return of->snapshot_id == ABSENT || metadata_snapshot(table->metadata, of->snapshot_id);
+    const snapshot *at = metadata_snapshot(table->metadata, of->snapshot_id);
+    /* With `after` it takes every snapshot since. The bound on the steps ends a cycle. */
+    for (size_t left = table->metadata->snapshot_count;
+         at && of->after != ABSENT && at->parent_id != of->after; left--)
+        at = left > 0 ? metadata_snapshot(table->metadata, at->parent_id) : NULL;
+    return of->snapshot_id == ABSENT || at;
+}
+
+/* Whether a [job.NAME] section names the table or its namespace. A job makes its own URLs, also for
+ * tables outside sql.tables. SQL cannot get such a URL, since views_pin refuses those tables. */
+static bool is_named_by_job(const client *from, const table_ref *ref) {
+    for (size_t i = 0; i < from->settings.sections.count; i++) {
+        const config_section *section = &from->settings.sections.items[i];
+        SCRATCH(work);
+        error ignored;
+        table_ref named;
+        catalog *owner = NULL;
+        const char *space = pairs_get(&section->values, "namespace");
+        slice text = slice_of(space ? space : pairs_text(&section->values, "table", ""));
+        if (!text_equal(section->kind, "job") ||
+            (space ? namespace_ref_parse : table_ref_parse)(&work, text, &named, &ignored) != OK ||
+            client_catalog(from, named.catalog, &owner, &ignored) != OK ||
+            !text_equal(catalog_name(owner), ref->catalog))
+            continue;
+        named.id.name = space ? ref->id.name : named.id.name;
+        const char *wanted = table_id_text(&work, &ref->id);
+        if (wanted && text_equal(table_id_text(&work, &named.id), wanted))
+            return true;
+    }
+    return false;
 }
 
 static status recheck(view_store *views, arena *scope, checked_pin *known,
@@ -89,10 +117,12 @@ static status recheck(view_store *views, arena *scope, checked_pin *known,
     table_ref ref;
     pin head;
     TRY(table_ref_parse(scope, slice_of(wanted->table), &ref, err));
-    TRY(look_up(views, scope, &ref, false, table, &head, err));
+    resolve_options options = {.for_sql = !is_named_by_job(views->client, &ref)};
+    TRY(look_up(views, scope, &ref, options, table, &head, err));
+    options.all_snapshots = true;
     /* Most pins are of a head, which spares the catalog the whole history. */
     if (!has_snapshot(*table, wanted))
-        TRY(look_up(views, scope, &ref, true, table, &head, err));
+        TRY(look_up(views, scope, &ref, options, table, &head, err));
     TRY_IN(pin_check_table(wanted, (*table)->metadata, err), err, "%s", wanted->table);
     if (!has_snapshot(*table, wanted))
         return FAIL(err, ERR_NOT_FOUND, "%s: snapshot %" PRId64 " has expired", wanted->table,

@@ -141,6 +141,7 @@ add_library(icefence_objects OBJECT
   net/http_curl.c
   plan/attach.c
   plan/changes.c
+  plan/changes_gateway.c
   plan/changes_options.c
   plan/changes_pinned.c
   plan/changes_range.c
@@ -175,6 +176,7 @@ add_library(icefence_objects OBJECT
   table/client.c
   table/footer_fetch.c
   table/gateway_client.c
+  table/gateway_pin.c
   table/head.c
   table/history.c
   table/load.c

@@ -11,6 +11,7 @@ static status attach(const sql_call *call, const int64_t *expected_head, buf *re
                      err));
     if (expected_head)
         TRY(require_head(&table, *expected_head, err));
+    TRY(require_gateway(call->client, &table, err));
     TRY(attach_select(call->scope, call->client, &table, &sql, err));
     row_string(result, sql);
     return OK;

@@ -2,6 +2,7 @@
  * snapshot. plan/changes.h plans it. */
 #include "function.h"
 #include "plan/changes.h"
+#include "plan/scan.h"
 
 static status write_step(const sql_call *call, changes_request *request, buf *result, error *err) {
     resolved_table table;
@@ -9,6 +10,7 @@ static status write_step(const sql_call *call, changes_request *request, buf *re
     request->after = call->arguments[1].number;
     TRY(changes_resolve(call->scope, call->client, call->arguments[0].text, &call->lookup, request,
                         &table, err));
+    TRY(require_gateway(call->client, &table, err));
     TRY(changes_plan(call->scope, call->client, &table, request, &step, err));
     row_string(result, step.sql);
     return OK;

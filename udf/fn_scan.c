@@ -7,6 +7,7 @@ static status scan(const sql_call *call, buf *result, error *err) {
     scan_plan plan;
     TRY(resolve_text(call->scope, call->client, call->arguments[0].text, &call->lookup, &table,
                      err));
+    TRY(require_gateway(call->client, &table, err));
     TRY(scan_select(call->scope, call->client, &table,
                     &(scan_request){.filter = call->arguments[1].text}, &plan, err));
     row_string(result, plan.sql);

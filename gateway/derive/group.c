@@ -10,6 +10,7 @@ typedef struct {
     arena *work;
     const storage *store;
     const group_recipe *recipe;
+    const manifest_file *row; /* the one that is being read */
     entry_layout layout;
     VECTOR(manifest_entry) entries;
     group *out;
@@ -36,7 +37,9 @@ static status serve_file(group_builder *builder, const data_file *file, const se
     TRY_ALLOC(*out = served, err);
     TRY(entry_serve(builder->scope, &builder->layout, file, served, err));
     const char *base = builder->layout.shown->location;
-    TRY(shown_path(builder->scope, base, served->path, &served->shown_path, err));
+    TRY(builder->recipe->only_added
+            ? appended_path(builder->scope, base, builder->row, &checked, &served->shown_path, err)
+            : shown_path(builder->scope, base, served->path, &checked, &served->shown_path, err));
     const char *key = object_key(builder->scope, served->shown_path + strlen(base));
     map_entry *slot = key ? map_insert(builder->scope, &builder->out->files, slice_of(key)) : NULL;
     TRY_ALLOC(slot, err);
@@ -102,9 +105,13 @@ status group_make(arena *scope, const manifest_source *source, const table_metad
     const manifest *loaded = NULL;
     TRY(manifests_load(&work, source, &recipe->rows, MANIFEST_WHOLE, &loaded, err));
     for (size_t i = 0; i < recipe->rows.count; i++) {
+        builder.row = &recipe->rows.files[i];
         for (size_t k = 0; k < loaded[i].count; k++) {
             const manifest_entry *entry = &loaded[i].entries[k];
-            if (entry->status != ENTRY_DELETED && entry->file.record_count != 0)
+            bool is_new = entry->status == ENTRY_ADDED &&
+                          entry->snapshot_id == builder.row->added_snapshot_id;
+            if ((recipe->only_added ? is_new : entry->status != ENTRY_DELETED) &&
+                entry->file.record_count != 0)
                 TRY_IN(add_file(&builder, entry, err), err, "%s", entry->file.path);
         }
     }

@@ -25,6 +25,7 @@ typedef enum {
 typedef struct {
     manifest_list rows; /* of one spec and one content */
     scope_mode scopes;
+    bool only_added;       /* of each manifest, the files that its own snapshot added */
     text_list data_scopes; /* under SCOPES_SPREAD, for unpartitioned deletes */
 } group_recipe;
 

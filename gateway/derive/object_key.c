@@ -1,7 +1,9 @@
 /* Paths are treated as plain text here, as ClickHouse treats them. Nothing is opened by a key. */
 #include "gateway/derive/object_key.h"
 
-#include "gateway/fingerprint.h"
+#include "table/gateway_pin.h"
+
+#include <inttypes.h>
 
 const char *shown_location(arena *scope, slice path) {
     char *text = slice_copy(scope, path);
@@ -28,14 +30,28 @@ bool is_below(const char *base, slice path) {
     return path.size > size && memcmp(path.data, base, size) == 0 && path.data[size] == '/';
 }
 
-status shown_path(arena *scope, const char *base, const char *path, const char **out, error *err) {
+static const char *bucket_and_key(const location *where) {
+    const char *rest = strchr(where->uri, '/');
+    return rest + strspn(rest, "/");
+}
+
+status appended_path(arena *scope, const char *base, const manifest_file *row,
+                     const location *where, const char **out, error *err) {
+    *out = text_format(scope, "%s/" APPENDED_FOLDER "/%" PRId64 "/%" PRId64 "/%s", base,
+                       row->added_snapshot_id, row->sequence_number, bucket_and_key(where));
+    TRY_ALLOC(*out, err);
+    return OK;
+}
+
+status shown_path(arena *scope, const char *base, const char *path, const location *where,
+                  const char **out, error *err) {
     *out = path;
     if (is_below(base, slice_of(path)))
         return OK;
     fingerprint whole;
     TRY(fingerprint_of(slice_of(path), &whole, err));
-    const char *name = strrchr(path, '/');
-    TRY_ALLOC(*out = text_format(scope, "%s/elsewhere/%s%s", base, whole.text, name ? name : ""),
+    TRY_ALLOC(*out = text_format(scope, "%s/" ELSEWHERE_FOLDER "/%s/%s", base, whole.text,
+                                 bucket_and_key(where)),
               err);
     return OK;
 }

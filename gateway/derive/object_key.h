@@ -9,6 +9,7 @@
 #define ICEFENCE_GATEWAY_DERIVE_OBJECT_KEY_H
 
 #include "iceberg/manifest/manifest.h"
+#include "storage/location.h"
 
 enum {
     DELETED_PATH_FIELD_ID = 2147483546 /* the column `file_path` of position deletes */
@@ -23,7 +24,12 @@ bool deleted_paths(const data_file *deletes, slice *lower, slice *upper);
 bool is_below(const char *base, slice path);
 
 /* Gives `path` itself if it is below `base`, the shown location. */
-status shown_path(arena *scope, const char *base, const char *path, const char **out, error *err);
+status shown_path(arena *scope, const char *base, const char *path, const location *where,
+                  const char **out, error *err);
+
+/* The path for a pin with `after`. It says which snapshot added the file. */
+status appended_path(arena *scope, const char *base, const manifest_file *row,
+                     const location *where, const char **out, error *err);
 
 /* The key for `rest`, which is what follows the location or the folder. NULL if memory runs out. */
 const char *object_key(arena *scope, const char *rest);

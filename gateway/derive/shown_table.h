@@ -4,7 +4,7 @@
 #ifndef ICEFENCE_GATEWAY_DERIVE_SHOWN_TABLE_H
 #define ICEFENCE_GATEWAY_DERIVE_SHOWN_TABLE_H
 
-#include "gateway/pin.h"
+#include "table/gateway_pin.h"
 
 /* Raise it whenever the same table would be derived into other bytes. ClickHouse keeps derived
  * files by name, also across an upgrade of ours, and this goes into their names. */

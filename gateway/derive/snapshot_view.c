@@ -4,6 +4,7 @@
 #include "gateway/derive/snapshot_view.h"
 
 #include "base/parallel.h"
+#include "gateway/derive/appended.h"
 #include "gateway/derive/entry.h"
 #include "gateway/derive/object_key.h"
 #include "gateway/derive/table_json.h"
@@ -97,7 +98,7 @@ static bool ends_group(const manifest_file *row) {
     return hash_of(slice_of(row->path)) % USUAL_GROUP_FILES < weight;
 }
 
-static status cut_groups(arena *scope, const manifest_list *rows, scope_mode scopes,
+static status cut_groups(arena *scope, const manifest_list *rows, group_recipe recipe,
                          snapshot_view *view, error *err) {
     for (size_t first = 0, next = 1; next <= rows->count; next++) {
         const manifest_file *row = &rows->files[next - 1];
@@ -106,7 +107,8 @@ static status cut_groups(arena *scope, const manifest_list *rows, scope_mode sco
             continue;
         group_ref *ref = VECTOR_PUSH(scope, &view->groups);
         TRY_ALLOC(ref, err);
-        ref->recipe = (group_recipe){.rows = {rows->files + first, next - first}, .scopes = scopes};
+        ref->recipe = recipe;
+        ref->recipe.rows = (manifest_list){rows->files + first, next - first};
         first = next;
     }
     return OK;
@@ -120,7 +122,8 @@ static status name_group(const shown_table *shown, group_ref *ref, error *err) {
                shown->location);
     for (size_t i = 0; i < recipe->rows.count; i++) {
         const manifest_file *row = &recipe->rows.files[i];
-        int64_t inherited[] = {row->content, row->spec_id, row->sequence_number, row->first_row_id};
+        int64_t inherited[] = {row->content, row->spec_id, row->sequence_number, row->first_row_id,
+                               recipe->only_added ? row->added_snapshot_id : ABSENT};
         buf_append(&parts, inherited, sizeof inherited);
         buf_append(&parts, row->path, strlen(row->path) + 1);
     }
@@ -272,17 +275,20 @@ static status choose_location(arena *scope, const view_source *source, const man
     return OK;
 }
 
-static status derive_manifests(arena *scope, const view_source *source, shown_snapshot *shown,
-                               snapshot_view *view, error *err) {
+static status derive_manifests(arena *scope, const view_source *source, int64_t after,
+                               shown_snapshot *shown, snapshot_view *view, error *err) {
     SCRATCH(work);
     manifest_list all, rows;
     manifest_source manifests = manifests_of(source);
-    TRY(manifest_list_load(&work, &manifests, shown->source, &all, err));
+    TRY(after == ABSENT ? manifest_list_load(&work, &manifests, shown->source, &all, err)
+                        : appended_manifests(&work, source->store, source->table->metadata,
+                                             shown->source, after, &all, err));
     TRY(live_rows(scope, &all, &rows, err));
     scope_mode scopes = choose_scopes(source->table->metadata, &rows);
     if (scopes != SCOPES_NONE)
         TRY(choose_location(scope, source, &rows, &view->shown, err));
-    TRY(cut_groups(scope, &rows, scopes, view, err));
+    TRY(cut_groups(scope, &rows, (group_recipe){.scopes = scopes, .only_added = after != ABSENT},
+                   view, err));
     view_builder builder = {source, view, NEW_ARRAY(&work, const group *, view->groups.count), {0}};
     TRY_ALLOC(builder.groups, err);
     TRY(get_groups(&work, &builder, MANIFEST_DATA, err));
@@ -302,7 +308,7 @@ status snapshot_view_make(arena *scope, const view_source *source, const pin *of
     const char *near = shown.source ? shown.source->manifest_list : NULL;
     TRY_ALLOC(out->shown.location = shown_location(scope, slice_of(near ? near : "/none")), err);
     if (shown.source)
-        TRY(derive_manifests(scope, source, &shown, out, err));
+        TRY(derive_manifests(scope, source, of->after, &shown, out, err));
     SCRATCH(work);
     buf text = buf_make(scope, MANIFEST_MOST_BYTES);
     TRY(table_json_write(&work, of, &out->shown, shown.source ? &shown : NULL, &text, err));

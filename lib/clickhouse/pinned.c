@@ -19,6 +19,8 @@ static status check_contents(const pinned_table *table, error *err) {
 }
 
 status pinned_check(const pinned_table *table, error *err) {
+    if (table->gateway_url)
+        return check_contents(table, err);
     const char *relative = location_below(&table->folder, &table->metadata_file);
     if (!relative || !*relative)
         return FAIL(err, ERR_UNSUPPORTED,
@@ -56,16 +58,25 @@ static void write_pin(buf *out, const pinned_table *table) {
     sql_string(out, slice_of(location_below(&table->folder, &table->metadata_file)));
 }
 
+static bool is_local(const pinned_table *table) {
+    return !table->gateway_url && table->folder.store == STORE_FILE;
+}
+
 static void write_function(buf *out, const pinned_table *table) {
-    buf_text(out, table->folder.store == STORE_FILE ? "icebergLocal" : "icebergS3");
+    buf_text(out, is_local(table) ? "icebergLocal" : "icebergS3");
     buf_text(out, table->access.cluster ? "Cluster(" : "(");
     if (table->access.cluster) {
         sql_string(out, slice_of(table->access.cluster));
         buf_text(out, ", ");
     }
-    write_folder(out, table);
-    buf_text(out, ", ");
-    write_pin(out, table);
+    if (table->gateway_url) {
+        buf_text(out, GATEWAY_COLLECTION ", url = ");
+        sql_string(out, slice_of(table->gateway_url));
+    } else {
+        write_folder(out, table);
+        buf_text(out, ", ");
+        write_pin(out, table);
+    }
     buf_char(out, ')');
 }
 
@@ -76,7 +87,7 @@ static void write_read(buf *out, const pinned_table *table, const schema *presen
         const schema_field *column = &presented->columns.fields[i];
         /* identity() keeps a query's filter from reaching the reader. */
         bool shielded = id_set_has(&table->findings->unfiltered, column->id);
-        bool retyped = clickhouse_reader_type_differs(column);
+        bool retyped = !table->gateway_url && clickhouse_reader_type_differs(column);
         buf_format(out, "%s%s%s", i ? ", " : "", retyped ? "CAST(" : "",
                    shielded ? "identity(" : "");
         sql_name(out, column->name);
@@ -110,7 +121,8 @@ static void write_conversions(buf *out, const data_type *from, const data_type *
 }
 
 static bool must_pin_snapshot(const pinned_table *table) {
-    return table->head_differs || table->schema != table->metadata->current_schema;
+    return !table->gateway_url &&
+           (table->head_differs || table->schema != table->metadata->current_schema);
 }
 
 /* Ends a read. A caller's time travel settings would reach the reader, so both are always set. They
@@ -141,7 +153,8 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
     const snapshot *pinned = must_pin_snapshot(table) ? table->snapshot : NULL;
     /* Pinned to a snapshot, the reader shows that snapshot's schema, also on a branch. */
     const schema *presented = pinned ? metadata_schema(table->metadata, pinned->schema_id) : NULL;
-    presented = presented ? presented : table->metadata->current_schema;
+    if (!presented)
+        presented = table->gateway_url ? table->schema : table->metadata->current_schema;
     bool converts = !type_equal(&presented->columns, &table->schema->columns);
     buf_text(out, converts ? "SELECT " : "SELECT *");
     if (converts)
@@ -150,7 +163,7 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
     write_read(out, table, presented, converts);
     write_ending(out, table->condition, pinned);
     buf_text(out, ", ");
-    write_reader_settings(out, table->folder.store == STORE_FILE, table->access.cluster);
+    write_reader_settings(out, is_local(table), table->access.cluster);
     if (table->findings->fails_prewhere)
         buf_text(out, ", optimize_move_to_prewhere = 0");
     buf_char(out, ')');
@@ -160,7 +173,7 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
 status pinned_engine(buf *out, const pinned_table *table, error *err) {
     TRY(pinned_check(table, err));
     TRY(faults_refuse(table->findings, err));
-    buf_text(out, table->folder.store == STORE_FILE ? "IcebergLocal(" : "IcebergS3(");
+    buf_text(out, is_local(table) ? "IcebergLocal(" : "IcebergS3(");
     write_folder(out, table);
     buf_text(out, ") ");
     write_pin(out, table);

@@ -1,9 +1,14 @@
-/* ClickHouse's own Iceberg reader, pinned to one metadata file. */
+/* Writes the SQL that points ClickHouse's own Iceberg reader at one snapshot. The reader gets
+ * either the table's folder and the name of one metadata file, or a URL of the gateway. In the
+ * first case the SQL also repairs what the reader gets wrong; in the second the gateway does. */
 #ifndef ICEFENCE_CLICKHOUSE_PINNED_H
 #define ICEFENCE_CLICKHOUSE_PINNED_H
 
 #include "clickhouse/faults.h"
 #include "storage/storage.h"
+
+/* The named collection that holds the gateway's key. */
+#define GATEWAY_COLLECTION "icefence"
 
 /* How ClickHouse reaches the table's files. */
 typedef struct {
@@ -15,6 +20,7 @@ typedef struct {
 /* Both locations have passed storage_locate. */
 typedef struct {
     engine_access access;
+    const char *gateway_url; /* or NULL; with it, the store and the locations are not used */
     const table_metadata *metadata;
     location folder;
     location metadata_file;

@@ -1,6 +1,8 @@
 #include "plan/attach.h"
 
 #include "clickhouse/sql.h"
+#include "table/gateway_client.h"
+#include "table/gateway_pin.h"
 
 status engine_access_of(const resolved_table *table, engine_access *out, error *err) {
     const pairs *settings = catalog_settings(table->catalog);
@@ -24,6 +26,24 @@ status pinned_table_of(const resolved_table *table, pinned_table *out, error *er
     if (table->snapshot && table->snapshot->manifest_list)
         TRY(storage_locate(&scope, &table->store, table->snapshot->manifest_list, &checked, err));
     return engine_access_of(table, &out->access, err);
+}
+
+status gateway_table_of(arena *scope, const client *from, const resolved_table *table,
+                        int64_t after, pinned_table *out, error *err) {
+    static const reader_findings none; /* the gateway repairs or refuses what there is to find */
+    gateway_config gateway;
+    pin made;
+    TRY(gateway_config_of(from, &gateway, err));
+    TRY(pin_make(scope, gateway.secret_key, table, after, &made, err));
+    *out = (pinned_table){.access.cluster =
+                              pairs_get(catalog_settings(table->catalog), "clickhouse.cluster"),
+                          .gateway_url = pin_url(scope, gateway.listen, &made),
+                          .metadata = table->metadata,
+                          .snapshot = table->snapshot,
+                          .schema = table->schema,
+                          .findings = &none};
+    TRY_ALLOC(out->gateway_url, err);
+    return OK;
 }
 
 buf select_buffer(arena *scope, const resolved_table *table) {

@@ -6,8 +6,10 @@
 #include "clickhouse/statement.h"
 #include "clickhouse/types.h"
 #include "plan/attach.h"
+#include "plan/changes_gateway.h"
 #include "plan/changes_pinned.h"
 #include "plan/changes_range.h"
+#include "plan/scan.h"
 
 #include <inttypes.h>
 
@@ -24,6 +26,7 @@ typedef struct {
     const resolved_table *table;
     const changes_request *request;
     manifest_source source;
+    bool by_gateway;
     changes_range range;
     table_files *added; /* one per item of the range */
     size_t batch_start;
@@ -94,6 +97,11 @@ static void end_at(const stepper *job, size_t taken) {
 }
 
 static status write_load(stepper *job, const file_plan *plan, bool is_whole) {
+    if (job->by_gateway && plan->count > 0) {
+        buf_truncate(&job->rows, 0);
+        return gateway_load_select(&job->rows, job->client, job->table, job->range.items[0].of,
+                                   plan, is_whole, job->err);
+    }
     status result = plan->count > MOST_LISTED_FILES
                         ? FAIL(job->err, ERR_LIMIT, "it has more than %d files", MOST_LISTED_FILES)
                         : write_list(job, plan);
@@ -123,6 +131,9 @@ static status load_unlisted(stepper *job, const pairs *summary, int64_t files) {
     job->step->file_count = job->step->files_done = files;
     job->step->row_count = summary_exact_records(summary);
     end_at(job, 1);
+    if (job->by_gateway)
+        return gateway_load_select(&job->rows, job->client, job->table, job->range.items[0].of,
+                                   &plan, true, job->err);
     return changes_pinned_select(&job->rows, job->client, job->table, job->range.items[0].of, &plan,
                                  PINNED_WHOLE, job->err);
 }
@@ -222,6 +233,8 @@ static status next_appends(stepper *job) {
         end_at(job, taken);
         /* No delete applies: in an appended file's own snapshot, all of them are older. */
         file_plan plan = plan_of(job, files.items, count, (table_files){0});
+        if (job->by_gateway && count > 0)
+            return gateway_appends_select(&job->rows, job->client, job->table, &plan, job->err);
         status result = write_list(job, &plan);
         if (!list_declined(result) || count == 0)
             return result;
@@ -319,6 +332,7 @@ status changes_plan(arena *scope, client *from, const resolved_table *table,
                    .table = table,
                    .request = request,
                    .source = manifest_source_of(from, table),
+                   .by_gateway = configured_plan(from, table->catalog) == PLAN_GATEWAY,
                    .rows = select_buffer(scope, table),
                    .step = out,
                    .err = err};

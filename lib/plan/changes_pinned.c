@@ -27,8 +27,8 @@ static status distinct_depth(const table_files *live, size_t *depth, error *err)
     }
 }
 
-static status write_listed(buf *out, const client *from, const resolved_table *table,
-                           const snapshot *at, const file_plan *plan, error *err) {
+status write_listed_paths(buf *out, const client *from, const resolved_table *table,
+                          const snapshot *at, const file_plan *plan, size_t spare, error *err) {
     SCRATCH(work);
     live_files live;
     size_t depth = 0;
@@ -38,7 +38,8 @@ static status write_listed(buf *out, const client *from, const resolved_table *t
     path_suffix_write(out, depth);
     for (size_t i = 0; i < plan->count; i++) {
         const char *path = plan->files[i].where.path;
-        if (depth > 1 && path_suffix(path, depth).data == path_suffix(path, depth - 1).data)
+        if (depth > 1 &&
+            path_suffix(path, depth + spare).data == path_suffix(path, depth + spare - 1).data)
             return FAIL(err, ERR_UNSUPPORTED, "the end of its path does not single out %s", path);
         buf_text(out, i ? "," : " IN (");
         sql_string(out, path_suffix(path, depth));
@@ -78,7 +79,7 @@ static status write_appended(buf *out, client *from, const resolved_table *table
     return OK;
 }
 
-static status check_virtual_columns(const table_metadata *table, error *err) {
+status check_virtual_columns(const table_metadata *table, error *err) {
     for (size_t i = 0; i < table->schema_count; i++)
         if (type_child_by_name(&table->schemas[i].columns, "_path") ||
             type_child_by_name(&table->schemas[i].columns, "_row_number"))
@@ -102,7 +103,7 @@ status changes_pinned_select(buf *out, client *from, const resolved_table *table
 
     buf condition = buf_make(&scope, out->limit);
     if (share == PINNED_LISTED)
-        TRY(write_listed(&condition, from, table, at, plan, err));
+        TRY(write_listed_paths(&condition, from, table, at, plan, 0, err));
     else if (share == PINNED_APPENDED)
         TRY(write_appended(&condition, from, &view, pinned, err));
     TRY(buf_check(&condition, "the SELECT", err));

@@ -15,4 +15,12 @@ status changes_pinned_select(buf *out, client *from, const resolved_table *table
                              const snapshot *at, const file_plan *plan, pinned_share share,
                              error *err);
 
+/* A condition on the end of `_path` that picks the plan's files from those of `at`. The first
+ * `spare` segments of a path are not used. */
+status write_listed_paths(buf *out, const client *from, const resolved_table *table,
+                          const snapshot *at, const file_plan *plan, size_t spare, error *err);
+
+/* Refuses a table with a column that hides a virtual column which these reads need. */
+status check_virtual_columns(const table_metadata *table, error *err);
+
 #endif

@@ -1,8 +1,8 @@
 #include "config/config.h"
 
 const config_key plan_keys[] = {
-    {"icefence", "plan", CONFIG_CHOICE, "auto|pinned|files"},
-    {"catalog.", "plan", CONFIG_CHOICE, "auto|pinned|files"},
+    {"icefence", "plan", CONFIG_CHOICE, "auto|pinned|files|gateway"},
+    {"catalog.", "plan", CONFIG_CHOICE, "auto|pinned|files|gateway"},
     {"catalog.", "clickhouse.max-query-size", CONFIG_SIZE, NULL},
     {0},
 };

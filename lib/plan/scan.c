@@ -10,6 +10,7 @@
 #include "plan/examine.h"
 #include "plan/file_plan.h"
 #include "plan/scan_cost.h"
+#include "table/gateway_client.h"
 
 #include <strings.h>
 
@@ -25,12 +26,27 @@ typedef struct {
 } scan;
 
 plan_choice plan_choice_of(const char *name) {
-    static const char *const names[] = {
-        [PLAN_AUTO] = "auto", [PLAN_PINNED] = "pinned", [PLAN_FILES] = "files"};
-    for (plan_choice choice = PLAN_AUTO; name && choice <= PLAN_FILES; choice++)
+    static const char *const names[] = {[PLAN_AUTO] = "auto",
+                                        [PLAN_PINNED] = "pinned",
+                                        [PLAN_FILES] = "files",
+                                        [PLAN_GATEWAY] = "gateway"};
+    for (plan_choice choice = PLAN_AUTO; name && choice <= PLAN_GATEWAY; choice++)
         if (strcasecmp(name, names[choice]) == 0)
             return choice;
     return PLAN_CONFIGURED;
+}
+
+plan_choice configured_plan(const client *from, const catalog *in) {
+    return plan_choice_of(
+        pairs_text(catalog_settings(in), "plan", pairs_text(from->general, "plan", "auto")));
+}
+
+status require_gateway(const client *from, const resolved_table *table, error *err) {
+    return configured_plan(from, table->catalog) == PLAN_GATEWAY ? gateway_probe(from, err) : OK;
+}
+
+const char *scan_plan_name(const scan_plan *plan) {
+    return plan->uses_gateway ? "gateway" : plan->uses_files ? "files" : "pinned";
 }
 
 static status write_files(scan *job, bool is_repair) {
@@ -98,6 +114,12 @@ static status repair(scan *job) {
 static status write_rows(scan *job, plan_choice choice) {
     const resolved_table *table = job->table;
     pinned_table pinned;
+    if (choice == PLAN_GATEWAY) {
+        job->plan->uses_gateway = true;
+        job->plan->reason = "plan = gateway";
+        TRY(gateway_table_of(job->scope, job->client, table, ABSENT, &pinned, job->err));
+        return pinned_select(&job->sql, &pinned, job->err);
+    }
     TRY(pinned_table_of(table, &pinned, job->err));
     if (!table->snapshot) {
         job->plan->reason = "the table has no snapshot";
@@ -142,7 +164,7 @@ static status write_scan(scan *job, slice filter_text, plan_choice choice) {
     TRY(buf_check(&condition, job->where ? "the filter, written as SQL," : "the SELECT", job->err));
     job->sql.limit -= condition.size;
     TRY(write_rows(job, choice));
-    TRACE("plan", "%s: %s, since %s", job->table->name, job->plan->uses_files ? "files" : "pinned",
+    TRACE("plan", "%s: %s, since %s", job->table->name, scan_plan_name(job->plan),
           job->plan->reason);
     job->sql.limit += condition.size;
     buf_slice(&job->sql, buf_contents(&condition));
@@ -159,13 +181,11 @@ static scan scan_make(arena *scope, client *from, const resolved_table *table, s
 
 status scan_select(arena *scope, client *from, const resolved_table *table,
                    const scan_request *request, scan_plan *out, error *err) {
-    const char *configured = pairs_text(catalog_settings(table->catalog), "plan",
-                                        pairs_text(from->general, "plan", "auto"));
     scan job = scan_make(scope, from, table, out, err);
-    TRY_IN(
-        write_scan(&job, request->filter,
-                   request->plan == PLAN_CONFIGURED ? plan_choice_of(configured) : request->plan),
-        err, "%s", table->name);
+    TRY_IN(write_scan(&job, request->filter,
+                      request->plan == PLAN_CONFIGURED ? configured_plan(from, table->catalog)
+                                                       : request->plan),
+           err, "%s", table->name);
     return OK;
 }
 
@@ -181,8 +201,11 @@ status attach_definition(client *from, const resolved_table *table, buf *out, bo
                          error *err) {
     SCRATCH(scope);
     pinned_table pinned;
-    TRY(pinned_table_of(table, &pinned, err));
-    *is_view |= !pinned.snapshot || pinned.access.cluster;
+    bool by_gateway = configured_plan(from, table->catalog) == PLAN_GATEWAY;
+    if (!by_gateway)
+        TRY(pinned_table_of(table, &pinned, err));
+    /* ClickHouse opens an engine table as it starts, and would wait for a gateway that is down. */
+    *is_view |= by_gateway || !pinned.snapshot || pinned.access.cluster;
     if (!*is_view) {
         TRY(pinned_check(&pinned, err));
         TRY(examine_snapshot(&scope, from, table, &pinned.findings, err));
@@ -191,7 +214,7 @@ status attach_definition(client *from, const resolved_table *table, buf *out, bo
     if (*is_view) {
         scan_plan plan;
         scan job = scan_make(&scope, from, table, &plan, err);
-        TRY(write_scan(&job, (slice){0}, PLAN_PINNED));
+        TRY(write_scan(&job, (slice){0}, by_gateway ? PLAN_GATEWAY : PLAN_PINNED));
         buf_format(out, "AS (%s)", plan.sql);
     } else {
         buf_text(out, "ENGINE = ");

@@ -7,6 +7,7 @@
 enum {
     LEAST_SECRET_BYTES = 16,
     MOST_REPLY_BYTES = 64 * 1024,
+    PROBE_TIMEOUT_MS = 2000,
     /* Lets the gateway's own message about a silent catalog arrive first. */
     GRACE_MS = 500
 };
@@ -33,13 +34,11 @@ status gateway_config_of(const client *from, gateway_config *out, error *err) {
     return OK;
 }
 
-static status read_reply(arena *scope, const gateway_config *gateway, const http_response *response,
-                         const char **url, error *err) {
+static status read_refusal(arena *scope, const gateway_config *gateway,
+                           const http_response *response, error *err) {
     json *body = NULL;
     if (json_parse(scope, response->body, &body, err) != OK)
         body = NULL;
-    if (response->code == 200 && (*url = json_text(json_get(body, "url"))))
-        return OK;
     const char *message = json_text(json_get(json_get(body, "error"), "message"));
     if (!message || !text_starts_with(message, GATEWAY_MESSAGE_PREFIX))
         return FAIL(err, ERR_UNAVAILABLE, "what listens on %s is not an icefence gateway",
@@ -48,6 +47,36 @@ static status read_reply(arena *scope, const gateway_config *gateway, const http
     TRY(json_get_int64(json_get(body, "error"), "icefence-status", JSON_OPTIONAL, &code, err));
     status result = code > OK && code <= ERR_MEMORY ? (status)code : ERR_UNAVAILABLE;
     return FAIL(err, result, "%s", message + strlen(GATEWAY_MESSAGE_PREFIX));
+}
+
+static status ask(arena *scope, const gateway_config *gateway, const char *url, int64_t timeout_ms,
+                  slice *reply, error *err) {
+    TRY_ALLOC(url, err);
+    http_request request = {.method = "GET",
+                            .url = url,
+                            .reply_limit = MOST_REPLY_BYTES,
+                            .due = deadline_in(timeout_ms),
+                            .repeatable = true};
+    /* A signature, unlike a token, gives nothing away if another program has taken the port. */
+    credentials key = {.access_key = gateway->access_key, .secret_key = gateway->secret_key};
+    TRY(sigv4_sign(scope, &key, "us-east-1", "s3", &request, err));
+    http_response response;
+    if (http_send(scope, &request, &response, err) != OK) {
+        error_prefix(err, "the gateway on %s does not answer", gateway->listen);
+        error_advise(err, "start it with `icefence serve`");
+        return err->code;
+    }
+    *reply = response.body;
+    return response.code == 200 ? OK : read_refusal(scope, gateway, &response, err);
+}
+
+status gateway_probe(const client *from, error *err) {
+    SCRATCH(work);
+    gateway_config gateway;
+    slice reply;
+    TRY(gateway_config_of(from, &gateway, err));
+    return ask(&work, &gateway, text_format(&work, "http://%s" GATEWAY_PROBE_ROUTE, gateway.listen),
+               PROBE_TIMEOUT_MS, &reply, err);
 }
 
 status gateway_url(arena *scope, const client *from, slice table, const query_identity *query,
@@ -68,18 +97,13 @@ status gateway_url(arena *scope, const client *from, slice table, const query_id
         buf_text(&address, "&query-start-ms=");
         buf_int(&address, query->start_ms);
     }
-    http_request request = {.method = "GET",
-                            .reply_limit = MOST_REPLY_BYTES,
-                            .due = deadline_in(client_timeout_ms(from, owner) + GRACE_MS),
-                            .repeatable = true};
-    TRY(buf_finish(&address, "the request to the gateway", &request.url, err));
-    /* A signature, unlike a token, gives nothing away if another program has taken the port. */
-    credentials key = {.access_key = gateway.access_key, .secret_key = gateway.secret_key};
-    TRY(sigv4_sign(scope, &key, "us-east-1", "s3", &request, err));
-    http_response response;
-    if (http_send(scope, &request, &response, err) == OK)
-        return read_reply(scope, &gateway, &response, url, err);
-    error_prefix(err, "the gateway on %s does not answer", gateway.listen);
-    error_advise(err, "start it with `icefence serve`");
-    return err->code;
+    const char *target = NULL;
+    slice reply;
+    json *body = NULL;
+    TRY(buf_finish(&address, "the request to the gateway", &target, err));
+    TRY(ask(scope, &gateway, target, client_timeout_ms(from, owner) + GRACE_MS, &reply, err));
+    if (json_parse(scope, reply, &body, err) != OK || !(*url = json_text(json_get(body, "url"))))
+        return FAIL(err, ERR_UNAVAILABLE, "what listens on %s is not an icefence gateway",
+                    gateway.listen);
+    return OK;
 }

@@ -8,6 +8,9 @@
 /* The route behind iceberg_url. No bucket's name starts with an underscore. */
 #define GATEWAY_URL_ROUTE "/_icefence/v1/url"
 
+/* A small object that any holder of the key may read, to test the path. No pin has this bucket. */
+#define GATEWAY_PROBE_ROUTE "/icefence/probe"
+
 /* Starts each refusal, so that it stands out in ClickHouse's message. */
 #define GATEWAY_MESSAGE_PREFIX "icefence: "
 
@@ -19,6 +22,9 @@ typedef struct {
 
 /* Reads [gateway]. ERR_CONFIG if it has no key, or an address that is not on loopback. */
 status gateway_config_of(const client *from, gateway_config *out, error *err);
+
+/* Fails unless a gateway answers on this host, and takes our key. */
+status gateway_probe(const client *from, error *err);
 
 /* One run of a query. Clients reuse ids, so the id alone does not tell runs apart. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* The first 128 bits of a SHA-256, in hex: the name that a derived file or a cache entry takes from
  * what it is made of. */
-#ifndef ICEFENCE_GATEWAY_FINGERPRINT_H
-#define ICEFENCE_GATEWAY_FINGERPRINT_H
+#ifndef ICEFENCE_TABLE_FINGERPRINT_H
+#define ICEFENCE_TABLE_FINGERPRINT_H
 
 #include "base/buf.h"
 #include "base/digest.h"

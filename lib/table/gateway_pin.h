@@ -2,26 +2,39 @@
  * name mapping. The URL is http://ADDRESS/BUCKET/FOLDER/. The folder spells out the pin and the
  * bucket is its MAC, so any gateway with the same key can check and serve it. ClickHouse asks for
  * data files without the folder, which is why the bucket alone must tell pins apart. */
-#ifndef ICEFENCE_GATEWAY_PIN_H
-#define ICEFENCE_GATEWAY_PIN_H
+#ifndef ICEFENCE_TABLE_GATEWAY_PIN_H
+#define ICEFENCE_TABLE_GATEWAY_PIN_H
 
-#include "gateway/fingerprint.h"
+#include "table/fingerprint.h"
 #include "table/resolve.h"
 
 #define NAME_MAPPING_PROPERTY "schema.name-mapping.default"
+
+/* Two kinds of file are shown under a made-up path, whose parts plan/changes_gateway.c reads back.
+ * Both end with the real bucket and key. Those of a pin with `after` are in
+ * APPENDED_FOLDER/SNAPSHOT-ID/SEQUENCE-NUMBER/, and those outside the shown location are in
+ * ELSEWHERE_FOLDER/FINGERPRINT/. */
+#define APPENDED_FOLDER "_appended"
+#define ELSEWHERE_FOLDER "elsewhere"
 
 typedef struct {
     const char *table; /* catalog:namespace.table */
     fingerprint uuid;
     int64_t snapshot_id; /* or ABSENT */
+    /* ABSENT for all the snapshot's rows. Otherwise an ancestor of it, and the pin has only the
+     * files that appends have added since. */
+    int64_t after;
     int32_t schema_id;
     fingerprint mapping;
     const char *folder;
     fingerprint bucket;
 } pin;
 
-status pin_make(arena *scope, const char *secret, const resolved_table *table, pin *out,
-                error *err);
+status pin_make(arena *scope, const char *secret, const resolved_table *table, int64_t after,
+                pin *out, error *err);
+
+/* NULL if memory runs out. */
+const char *pin_url(arena *scope, const char *address, const pin *of);
 
 /* ERR_DENIED unless `bucket` is the MAC of `folder`. The result does not borrow from them. */
 status pin_parse(arena *scope, const char *secret, slice bucket, slice folder, pin *out,

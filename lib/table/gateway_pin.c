@@ -1,6 +1,6 @@
 /* Enforces the half of G1 (One authority) that says that a URL never changes its meaning: only a
  * holder of the key can make one, and it fits no other table, schema or name mapping. */
-#include "gateway/pin.h"
+#include "table/gateway_pin.h"
 
 #include <inttypes.h>
 #include <openssl/crypto.h>
@@ -9,7 +9,7 @@
 
 enum {
     MOST_FOLDER_BYTES = 2 * TABLE_REF_MOST_BYTES + 1024,
-    FOLDER_PARTS = 6
+    FOLDER_PARTS = 7
 };
 
 static status mac_of(const char *secret, slice folder, fingerprint *out, error *err) {
@@ -25,23 +25,28 @@ static status mapping_of(const table_metadata *table, fingerprint *out, error *e
                           err);
 }
 
-status pin_make(arena *scope, const char *secret, const resolved_table *table, pin *out,
-                error *err) {
+status pin_make(arena *scope, const char *secret, const resolved_table *table, int64_t after,
+                pin *out, error *err) {
     table_ref whole = {
         .catalog = catalog_name(table->catalog), .id = table->ref.id, .snapshot_id = ABSENT};
     *out = (pin){.table = table_ref_text(scope, &whole),
                  .snapshot_id = table->snapshot ? table->snapshot->id : ABSENT,
+                 .after = after,
                  .schema_id = table->schema->id};
     TRY_ALLOC(out->table, err);
     TRY(fingerprint_of(slice_of(table->metadata->uuid), &out->uuid, err));
     TRY(mapping_of(table->metadata, &out->mapping, err));
     buf folder = buf_make(scope, MOST_FOLDER_BYTES);
-    buf_format(&folder, PIN_VERSION "_%" PRId64 "_%d_%s_%s_", out->snapshot_id, out->schema_id,
-               out->uuid.text, out->mapping.text);
+    buf_format(&folder, PIN_VERSION "_%" PRId64 "_%d_%s_%s_%" PRId64 "_", out->snapshot_id,
+               out->schema_id, out->uuid.text, out->mapping.text, after);
     /* In hex, since ClickHouse decodes a URL and then looks for globs in it. */
     buf_hex(&folder, out->table, strlen(out->table));
     TRY(buf_finish(&folder, "the table's name", &out->folder, err));
     return mac_of(secret, buf_contents(&folder), &out->bucket, err);
+}
+
+const char *pin_url(arena *scope, const char *address, const pin *of) {
+    return text_format(scope, "http://%s/%s/%s/", address, of->bucket.text, of->folder);
 }
 
 static bool take_fingerprint(const char *text, fingerprint *out) {
@@ -72,7 +77,8 @@ status pin_parse(arena *scope, const char *secret, slice bucket, slice folder, p
         !slice_to_int64(slice_of(parts.items[2]), &schema_id) ||
         !take_fingerprint(parts.items[3], &out->uuid) ||
         !take_fingerprint(parts.items[4], &out->mapping) ||
-        !OPENSSL_hexstr2buf_ex((unsigned char *)table, folder.size, NULL, parts.items[5], '\0'))
+        !slice_to_int64(slice_of(parts.items[5]), &out->after) ||
+        !OPENSSL_hexstr2buf_ex((unsigned char *)table, folder.size, NULL, parts.items[6], '\0'))
         return FAIL(err, ERR_UNSUPPORTED, "the URL is from another version of icefence");
     out->schema_id = (int32_t)schema_id;
     out->table = table;
