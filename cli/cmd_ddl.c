@@ -1,7 +1,11 @@
+/* The ddl command prints SQL for the user to run: a database over the gateway, or the incremental
+ * view and the export casts of one table. It sends nothing to ClickHouse. */
 #include "clickhouse/ddl.h"
 #include "clickhouse/types.h"
 #include "command.h"
+#include "table/gateway_client.h"
 #include "table/resolve.h"
+#include "json/writer.h"
 
 static status name_option(invocation *call, const char *option, sql_table *name, error *err) {
     const char *text = pairs_get(&call->options, option);
@@ -10,7 +14,37 @@ static status name_option(invocation *call, const char *option, sql_table *name,
     return result;
 }
 
+/* The one output of icefence that holds the gateway's key. */
+static status print_database(invocation *call, const char *name, error *err) {
+    if (!*name || call->operands.count || pairs_get(&call->options, "view") ||
+        pairs_get(&call->options, "export"))
+        return USAGE_ERROR(call, err,
+                           "--database needs a name, and takes no TABLE, --view or --export");
+    gateway_config gateway;
+    catalog *from = NULL;
+    const char *sql = NULL;
+    TRY(gateway_config_of(call->client, &gateway, err));
+    TRY(client_catalog(call->client, pairs_get(&call->options, "catalog"), &from, err));
+    buf script = buf_make(call->scope, MIB), text = buf_make(call->scope, 8 * MIB);
+    ddl_database(&script, name, catalog_name(from), gateway.listen, gateway.access_key,
+                 gateway.secret_key);
+    TRY(buf_finish(&script, "the output", &sql, err));
+    if (!call->json)
+        return print_line(sql, err);
+    json_writer to = {.out = &text};
+    json_begin_object(&to, NULL);
+    json_put_text(&to, "database", sql);
+    json_end_object(&to);
+    TRY(buf_check(&text, "the output", err));
+    return print_line(text.data, err);
+}
+
 static status run(invocation *call, error *err) {
+    const char *database = pairs_get(&call->options, "database");
+    if (database)
+        return print_database(call, database, err);
+    if (call->operands.count == 0 || pairs_get(&call->options, "catalog"))
+        return USAGE_ERROR(call, err, "give either a TABLE, or --database and perhaps --catalog");
     sql_table view = {0};
     sql_table source = {0};
     resolved_table table;
@@ -48,14 +82,15 @@ static status run(invocation *call, error *err) {
 
 const command cmd_ddl = {
     .name = "ddl",
-    .operands = "TABLE",
-    .fewest_operands = 1,
+    .operands = "[TABLE]",
     .most_operands = 1,
-    .summary = "Print an incremental view of a table, and the casts for exporting to it",
+    .summary = "Print a database over the gateway, or a table's incremental view and export casts",
     .details = "The view needs ClickHouse 26.7 or later. Give its table any ORDER BY, but no\n"
                "PARTITION BY: a refresh is atomic only within one partition.",
     .options =
         (const command_option[]){
+            {"database", "NAME", "print a database over the gateway; it holds the key"},
+            {"catalog", "NAME", "the catalog whose tables that database has"},
             {"view", "DATABASE.NAME", "the view's name; by default the table's"},
             {"export", "DATABASE.NAME", "print only the casts, as a SELECT from this table"},
             {0}},

@@ -1,7 +1,10 @@
+/* The doctor command. It examines the host, the gateway, each catalog, a table and each ClickHouse
+ * server in turn, prints the findings, and fails if any of them is a failure. */
 #include "api/open.h"
 #include "base/url.h"
 #include "cli/doctor/clickhouse.h"
 #include "command.h"
+#include "json/writer.h"
 
 #include <stdlib.h>
 
@@ -42,6 +45,7 @@ static void examine_all(invocation *call, diagnosis *out) {
         return;
     client *from = call->client;
     examine_host(out, from, all_config_keys);
+    examine_gateway(out, from);
     for (size_t i = 0; i < from->catalogs.count; i++)
         examine_catalog(out, from, from->catalogs.items[i], call->operands.count == 0);
     const resolved_table *table =
@@ -55,23 +59,27 @@ static void examine_all(invocation *call, diagnosis *out) {
             examine_server(call, out, from->settings.sections.items[i].name, table);
 }
 
-static json *findings_to_json(arena *scope, const diagnosis *found) {
-    json *list = json_new(scope, JSON_ARRAY);
+static status print_findings_json(arena *scope, const diagnosis *found, error *err) {
+    buf text = buf_make(scope, 64 * MIB);
+    json_writer to = {.out = &text};
+    json_begin_array(&to, NULL);
     for (size_t i = 0; i < found->findings.count; i++) {
         const finding *one = &found->findings.items[i];
-        pair members[] = {{"level", level_names[one->level]},
-                          {"check", one->check},
-                          {"message", one->message},
-                          {"remedy", one->remedy}};
-        if (!json_push(list, json_from_pairs(scope, &(pairs){members, one->remedy ? 4 : 3, 0})))
-            return NULL;
+        json_begin_object(&to, NULL);
+        json_put_text(&to, "level", level_names[one->level]);
+        json_put_text(&to, "check", one->check);
+        json_put_text(&to, "message", one->message);
+        json_put_optional_text(&to, "remedy", one->remedy);
+        json_end_object(&to);
     }
-    return list;
+    json_end_array(&to);
+    TRY(buf_check(&text, "the output", err));
+    return print_line(text.data, err);
 }
 
 static status print_findings(const invocation *call, const diagnosis *found, error *err) {
     if (call->json)
-        return print_json(findings_to_json(call->scope, found), err);
+        return print_findings_json(call->scope, found, err);
     for (size_t i = 0; i < found->findings.count; i++) {
         const finding *one = &found->findings.items[i];
         TRY(print_line(text_format(call->scope, "%-8s %-11s %s", level_names[one->level],

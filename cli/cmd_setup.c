@@ -1,8 +1,11 @@
+/* The setup command. It gathers the catalog's keys from its options and from another client's file,
+ * has setup/setup.h plan and apply the changes, and prints them. */
 #include "api/open.h"
 #include "base/file.h"
 #include "cli/setup/import.h"
 #include "cli/setup/setup.h"
 #include "command.h"
+#include "json/writer.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -120,38 +123,39 @@ static status choose_places(invocation *call, setup_options *out, error *err) {
     return OK;
 }
 
-static status note_left_out(arena *scope, const text_list *keys, setup_plan *plan, error *err) {
+/* `*note` stays NULL without keys. */
+static status describe_left_out(arena *scope, const text_list *keys, const char **note,
+                                error *err) {
     buf text = buf_make(scope, 4 * MIB);
-    const char *note = NULL;
     for (size_t i = 0; i < keys->count; i++)
         buf_format(&text, "%s%s", i ? ", " : "These keys were not taken over: ", keys->items[i]);
-    TRY(buf_finish(&text, "the list of keys", &note, err));
-    TRY_ALLOC(keys->count == 0 || text_list_add(scope, &plan->notes, note), err);
-    return OK;
+    return keys->count ? buf_finish(&text, "the list of keys", note, err) : OK;
 }
 
-static json *plan_to_json(arena *scope, const setup_plan *plan, bool dry_run) {
-    json *out = json_new(scope, JSON_OBJECT), *files = json_new(scope, JSON_ARRAY),
-         *notes = json_new(scope, JSON_ARRAY);
-    bool built = json_set(out, "dry_run", json_new_bool(scope, dry_run)) &&
-                 json_set(out, "files", files) && json_set(out, "notes", notes);
-    for (size_t i = 0; built && i < plan->steps.count; i++) {
+static status print_plan_json(arena *scope, const setup_plan *plan, bool dry_run, error *err) {
+    buf text = buf_make(scope, 64 * MIB);
+    json_writer to = {.out = &text};
+    json_begin_object(&to, NULL);
+    json_put_bool(&to, "dry_run", dry_run);
+    json_begin_array(&to, "files");
+    for (size_t i = 0; i < plan->steps.count; i++) {
         const setup_step *step = &plan->steps.items[i];
-        json *file = json_new(scope, JSON_OBJECT);
-        built =
-            json_set(file, "path", json_new_text(scope, step->path)) &&
-            json_set(file, "action", json_new_text(scope, setup_action_name(step->action))) &&
-            (!step->lost_keys || json_set(file, "keys", json_new_text(scope, step->lost_keys))) &&
-            json_push(files, file);
+        json_begin_object(&to, NULL);
+        json_put_text(&to, "path", step->path);
+        json_put_text(&to, "action", setup_action_name(step->action));
+        json_put_optional_text(&to, "keys", step->lost_keys);
+        json_end_object(&to);
     }
-    for (size_t i = 0; built && i < plan->notes.count; i++)
-        built = json_push(notes, json_new_text(scope, plan->notes.items[i]));
-    return built ? out : NULL;
+    json_end_array(&to);
+    json_put_texts(&to, "notes", &plan->notes);
+    json_end_object(&to);
+    TRY(buf_check(&text, "the output", err));
+    return print_line(text.data, err);
 }
 
 static status print_plan(const invocation *call, const setup_plan *plan, bool dry_run, error *err) {
     if (call->json)
-        return print_json(plan_to_json(call->scope, plan, dry_run), err);
+        return print_plan_json(call->scope, plan, dry_run, err);
     for (size_t i = 0; i < plan->steps.count; i++) {
         const setup_step *step = &plan->steps.items[i];
         TRY(print_line(text_format(call->scope, "%s%-8s %s%s%s", dry_run ? "would " : "",
@@ -179,11 +183,11 @@ static status run(invocation *call, error *err) {
     TRY(choose_places(call, &options, err));
     TRY(collect_values(call, &found, err));
     options.values = found.values;
+    TRY(describe_left_out(call->scope, &found.left_out, &options.left_out, err));
 
     setup_plan plan;
     bool dry_run = pairs_bool(&call->options, "dry-run", false);
     TRY(setup_make_plan(call->scope, &options, &plan, err));
-    TRY(note_left_out(call->scope, &found.left_out, &plan, err));
     if (!dry_run)
         TRY(setup_apply(&plan, pairs_bool(&call->options, "force", false), err));
     return print_plan(call, &plan, dry_run, err);
@@ -194,7 +198,8 @@ const command cmd_setup = {
     .summary = "Write the config file, and ClickHouse's functions, keys and profile",
     .details = "Name a catalog with --uri or --from. Without either, the config file is used as\n"
                "it is. Keys are added to an existing file, and nothing is replaced without\n"
-               "--force. ClickHouse gets the storage keys in LAKE_ACCESS_KEY_ID and\n"
+               "--force. A new installation reads through the gateway. Under another plan,\n"
+               "ClickHouse gets the storage keys in LAKE_ACCESS_KEY_ID and\n"
                "LAKE_SECRET_ACCESS_KEY, or else the catalog's. To keep a secret out of the\n"
                "process list, write --set credential.file=FILE.",
     .options =

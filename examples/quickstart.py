@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness import tables
 from harness.clickhouse import ClickHouse, literal
+from harness.gateway import Gateway
 from harness.host import Host
 from harness.peers import start_icefence
 from harness.storage import local_path
@@ -21,7 +22,9 @@ def show_ids(clickhouse: ClickHouse, source: str) -> list[int]:
 def demonstrate(folder: Path) -> bool:
     catalog = start_icefence(folder / "catalog")
     with catalog.child, Host(folder / "host", catalog.settings()) as host:
-        clickhouse = host.clickhouse()
+        gateway = Gateway(host)
+        # It has the gateway's key, but no storage key, and no profile that would turn eval on.
+        clickhouse = host.clickhouse(config=gateway.collection, profile=False)
         version = clickhouse.value("SELECT version()")
         print(f"icefence-catalog is on {catalog.uri}; the engine is ClickHouse {version}.\n")
 
@@ -34,8 +37,8 @@ def demonstrate(folder: Path) -> bool:
 
         print("3. ClickHouse alone takes the highest-numbered file, and returns that order:")
         bare = show_ids(clickhouse, f"icebergLocal({literal(f'{local_path(table.location())}/')})")
-        print("4. icefence asks the catalog:")
-        ours = show_ids(clickhouse, "eval(iceberg_safe_attach('shop.orders'))")
+        print("4. Through icefence's gateway it reads what the catalog has committed:")
+        ours = show_ids(clickhouse, "iceberg(icefence, url = iceberg_url('shop.orders'))")
 
         sql = "SELECT iceberg_head('shop.orders') AS head"
         print(f"5. {sql}\n")

@@ -1,3 +1,5 @@
+/* Examines one catalog: its settings, whether it answers and takes our login, and how far its clock
+ * is from ours. It can also pick a table to test storage with. */
 #include "cli/doctor/doctor.h"
 
 #include "base/os.h"
@@ -49,8 +51,7 @@ static bool examine_login(diagnosis *out, catalog *in, deadline due) {
     return listed;
 }
 
-/* Jobs call no SQL function, so a host that runs them may have no use for sql.tables. */
-static bool has_jobs(const client *from) {
+bool has_jobs(const client *from) {
     for (size_t i = 0; i < from->settings.sections.count; i++)
         if (text_equal(from->settings.sections.items[i].kind, "job"))
             return true;

@@ -1,14 +1,23 @@
+/* Examines one ClickHouse server over HTTP: its version, profile, functions and way to the gateway,
+ * and the tables and views that read Iceberg. It asks the system tables, and tries real reads. */
 #include "cli/doctor/clickhouse.h"
 
 #include "base/xml.h"
 #include "cli/setup/xml_files.h"
+#include "clickhouse/pinned.h"
 #include "clickhouse/sql.h"
+#include "clickhouse/statement.h"
 #include "follow/drop_table.h"
+#include "plan/scan.h"
+#include "table/gateway_client.h"
 
 /* Listing the tables of a DataLakeCatalog database would load each of them. */
 #define OWN_TABLES                                                                                 \
     " FROM system.tables WHERE database IN "                                                       \
     "(SELECT name FROM system.databases WHERE engine != 'DataLakeCatalog') AND "
+
+/* Finds a definition that reads through the gateway, and so is pinned and read-only. */
+#define OVER_GATEWAY "iceberg_(query_)?url[(]|[( ]" GATEWAY_COLLECTION ", url = "
 
 static const char rerun_setup[] =
     "run icefence setup --force on the server, then SYSTEM RELOAD FUNCTIONS";
@@ -20,9 +29,11 @@ typedef struct {
     diagnosis *out;
     const clickhouse_server *server;
     engine_version version;
-    follow_jobs jobs;   /* those that use this server */
-    bool follower_only; /* it has jobs, which call no SQL function, and none of our functions */
-    bool may_write;     /* to an Iceberg table */
+    follow_jobs jobs;    /* those that use this server */
+    bool follower_only;  /* it has jobs, which call no SQL function, and none of our functions */
+    bool may_write;      /* to an Iceberg table */
+    const char *gateway; /* its address, or NULL if the config has none */
+    bool reaches_gateway;
 } visit;
 
 /* `sql` is NULL if memory ran out. Rows have at least `width` cells. */
@@ -66,7 +77,7 @@ static status check_version(visit *on, error *err) {
                 err));
         on->follower_only = rows.row_count == 0;
     }
-    if (on->version >= ENGINE_WITH_EVAL || on->follower_only)
+    if (on->version >= ENGINE_WITH_EVAL || on->follower_only || on->gateway)
         report_ok(on->out, "clickhouse", "version %s answers at %s", text, on->server->url);
     else
         report(on->out, FINDING_WARNING, "clickhouse",
@@ -92,7 +103,7 @@ static status check_functions(visit *on, error *err) {
     const char *declared = NULL;
     function_census census = {&rows, buf_make(on->scope, MIB)};
     TRY(ask(on, "SELECT name FROM system.functions WHERE name LIKE 'iceberg%'", 1, &rows, err));
-    TRY(drop_text(DROP_READ_FUNCTIONS, &declared, err));
+    TRY(xml_file_text(XML_READ_FUNCTIONS, &declared, err));
     TRY(xml_walk(slice_of(declared), note_function, &census, err));
     if (census.missing.size)
         return FAIL(err, ERR_NOT_FOUND, "the server lacks %s", census.missing.data);
@@ -102,7 +113,36 @@ static status check_functions(visit *on, error *err) {
     return OK;
 }
 
-static status check_read(visit *on, const resolved_table *table, error *err) {
+/* The server's own loopback is not ours, so only the server can tell. */
+static status check_gateway(visit *on, error *err) {
+    clickhouse_result rows;
+    const char *url = text_format(on->scope, "http://%s" GATEWAY_PROBE_ROUTE, on->gateway);
+    /* s3() would retry a closed port for minutes, whatever the query's time limit. */
+    const char *health = text_format(on->scope, "http://%s/health", on->gateway);
+    TRY_IN(ask(on,
+               sql_format(on->scope,
+                          "SELECT line FROM url($q, 'LineAsString', 'line String') SETTINGS "
+                          "http_max_tries = 1",
+                          health),
+               1, &rows, err),
+           err, "no gateway on %s answers the server", on->gateway);
+    TRY_IN(ask(on,
+               sql_format(on->scope,
+                          "SELECT line FROM s3(" GATEWAY_COLLECTION
+                          ", url = $q, format = 'LineAsString', structure = 'line String')",
+                          url),
+               1, &rows, err),
+           err, "the server cannot use the gateway on %s", on->gateway);
+    if (row_of(&rows, "ok") < 0)
+        return FAIL(err, ERR_UNAVAILABLE,
+                    "what the server reaches on %s is not an icefence gateway", on->gateway);
+    on->reaches_gateway = true;
+    report_ok(on->out, "gateway", "the server at %s reaches one on %s", on->server->url,
+              on->gateway);
+    return OK;
+}
+
+static status check_read(visit *on, const client *from, const resolved_table *table, error *err) {
     clickhouse_result rows;
     const char *name = quoted(on, table->name);
     TRY(ask(on, text_format(on->scope, "SELECT iceberg_head(%s).table_uuid", name), 1, &rows, err));
@@ -110,8 +150,17 @@ static status check_read(visit *on, const resolved_table *table, error *err) {
         return FAIL(err, ERR_CONFIG,
                     "%s is another table to the server's workers; give them this config file",
                     table->name);
-    bool reads = on->version >= ENGINE_WITH_EVAL;
-    if (reads)
+    if (on->reaches_gateway)
+        TRY(ask(on,
+                text_format(on->scope,
+                            "SELECT ignore(*) FROM iceberg(" GATEWAY_COLLECTION
+                            ", url = iceberg_url(%s)) LIMIT 1",
+                            name),
+                1, &rows, err));
+    bool by_eval = on->version >= ENGINE_WITH_EVAL &&
+                   (on->reaches_gateway || configured_plan(from, table->catalog) != PLAN_GATEWAY);
+    bool reads = by_eval || on->reaches_gateway;
+    if (by_eval)
         TRY(ask(on,
                 text_format(on->scope,
                             "SELECT ignore(*) FROM eval(iceberg_safe_attach(%s)) LIMIT 1", name),
@@ -162,6 +211,7 @@ static status check_tables(visit *on, error *err) {
             "match(create_table_query, 'SETTINGS [^)]*iceberg_metadata_file_path|COMMENT "
             ".[{]\"icefence\"'), "
             "engine NOT LIKE '%View', match(create_table_query, 'SETTINGS .[[]HIDDEN')" OWN_TABLES
+            "NOT match(create_table_query, '" OVER_GATEWAY "') AND "
             "match(create_table_query, "
             "'(?i)(FROM|JOIN|AS|ENGINE =) iceberg(S3|Local|Azure|HDFS)?(Cluster)?[(]') ORDER BY 1",
             4, &rows, err));
@@ -225,17 +275,28 @@ static status check_view(visit *on, const char *const view[4], error *err) {
 static status check_views(visit *on, error *err) {
     clickhouse_result rows;
     /* DESCRIBE runs functions, so a view that commits is left alone. */
-    TRY(ask(
-        on,
-        "SELECT database, name, engine, as_select" OWN_TABLES "engine LIKE '%View' AND "
-        "match(as_select, 'eval[(]iceberg_') AND NOT match(as_select, 'iceberg_(register|commit)') "
-        "ORDER BY 1, 2",
-        4, &rows, err));
+    TRY(ask(on,
+            sql_format(on->scope,
+                       "WITH (SELECT groupArray(name) FROM system.databases WHERE engine = "
+                       "'DataLakeCatalog' AND "
+                       "position(engine_full, $q) > 0) AS over_gateway "
+                       "SELECT database, name, engine, as_select" OWN_TABLES
+                       "engine LIKE '%View' AND "
+                       "(match(as_select, 'eval[(]iceberg_|" OVER_GATEWAY "') OR "
+                       "arrayExists(d -> position(as_select, concat(' ', d, '.`')) + "
+                       "position(as_select, concat('`', d, '`.`')) > 0, over_gateway)) "
+                       "AND NOT match(as_select, 'iceberg_(register|commit)') AND NOT "
+                       "startsWith(comment, '{\"icefence\"') ORDER BY 1, 2",
+                       on->reaches_gateway ? on->gateway : "no gateway"),
+            4, &rows, err));
     size_t before = on->out->findings.count;
     for (size_t row = 0; row < rows.row_count; row++) {
         const char *const *view = &rows.cells.items[row * rows.column_count];
         error fault;
-        if (check_view(on, view, &fault) != OK)
+        if (strstr(view[3], "[HIDDEN]"))
+            report_ok(on->out, "views", "%s.%s is not checked: ClickHouse hides its URL", view[0],
+                      view[1]);
+        else if (check_view(on, view, &fault) != OK)
             report(on->out, FINDING_FAILURE, "views",
                    "create the view again for the table's present schema", "%s.%s: %s", view[0],
                    view[1], fault.message);
@@ -290,17 +351,25 @@ void examine_clickhouse(diagnosis *out, client *from, const clickhouse_server *s
     follow_options options = {.dry_run = true};
     find_jobs(&on, from, &options);
     error err;
+    gateway_config gateway;
+    if (gateway_config_of(from, &gateway, &err) == OK) /* examine_gateway reports a bad one */
+        on.gateway = gateway.listen;
     if (!passed(out, FINDING_FAILURE, "clickhouse", check_version(&on, &err), &err,
                 "give the URL of its HTTP interface, and a user and password"))
         return;
     passed(out, FINDING_WARNING, "profile", check_profile(&on, &err), &err, grant);
     passed(out, FINDING_WARNING, "jobs", check_drops(&on, &err), &err, "check the job's grants");
+    if (on.gateway)
+        passed(out, plans_gateway(from) ? FINDING_FAILURE : FINDING_WARNING, "gateway",
+               check_gateway(&on, &err), &err,
+               "on that server run icefence setup and SYSTEM RELOAD CONFIG, start "
+               "icefence-serve.service, and grant this user the collection " GATEWAY_COLLECTION);
     if (on.follower_only)
         report_ok(out, "functions", "none is installed, and the follower's jobs need none");
     bool callable = !on.follower_only && passed(out, FINDING_FAILURE, "functions",
                                                 check_functions(&on, &err), &err, rerun_setup);
     if (callable && table)
-        passed(out, FINDING_FAILURE, "read", check_read(&on, table, &err), &err,
+        passed(out, FINDING_FAILURE, "read", check_read(&on, from, table, &err), &err,
                "check the named collection's keys, and this user's grants");
     passed(out, FINDING_WARNING, "tables", check_tables(&on, &err), &err, grant);
     if (callable)

@@ -6,6 +6,8 @@
 #include "cli/setup/service.h"
 #include "commit/journal.h"
 #include "follow/follow.h"
+#include "plan/scan.h"
+#include "table/gateway_client.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -172,4 +174,26 @@ void examine_host(diagnosis *out, client *from, const config_key *const *declare
     examine_jobs(out, from);
     if (examine_state(out, from->state_dir, &service))
         examine_journal(out, from->state_dir);
+}
+
+bool plans_gateway(const client *from) {
+    for (size_t i = 0; i < from->catalogs.count; i++)
+        if (configured_plan(from, from->catalogs.items[i]) == PLAN_GATEWAY)
+            return true;
+    return false;
+}
+
+void examine_gateway(diagnosis *out, const client *from) {
+    error err;
+    gateway_config gateway;
+    if (!plans_gateway(from) && config_values(&from->settings, "gateway", NULL)->count == 0)
+        return;
+    /* Jobs need a gateway beside their ClickHouse, which may be on another host. */
+    finding_level level =
+        plans_gateway(from) && !has_jobs(from) ? FINDING_FAILURE : FINDING_WARNING;
+    if (passed(out, FINDING_FAILURE, "gateway", gateway_config_of(from, &gateway, &err), &err,
+               "run icefence setup") &&
+        passed(out, level, "gateway", gateway_probe(from, &err), &err,
+               "restart icefence-serve.service"))
+        report_ok(out, "gateway", "it answers on %s, and takes this config's key", gateway.listen);
 }

@@ -36,6 +36,15 @@ bool passed(diagnosis *out, finding_level level, const char *check, status resul
 /* The config file's rights and jobs, and the state folder. */
 void examine_host(diagnosis *out, client *from, const config_key *const *declared);
 
+/* Jobs call no SQL function, so a host that runs them may have no use for sql.tables. */
+bool has_jobs(const client *from);
+
+/* Whether any catalog has `plan = gateway`. */
+bool plans_gateway(const client *from);
+
+/* Whether this host's gateway answers and takes the key, if the config has or needs one. */
+void examine_gateway(diagnosis *out, const client *from);
+
 /* Its config route, the login and the clock. With `try_storage`, also one table of its own choice.
  */
 void examine_catalog(diagnosis *out, client *from, catalog *in, bool try_storage);

@@ -1,3 +1,5 @@
+/* Examines one table: whether it resolves, whether ClickHouse can read it faithfully, and which
+ * metadata file a reader would take that lists its folder instead of asking the catalog. */
 #include "cli/doctor/doctor.h"
 
 #include "plan/examine.h"
@@ -113,13 +115,13 @@ static void examine_path_readers(diagnosis *out, client *from, const resolved_ta
                   table->name);
 }
 
-static status check_readable(client *from, const resolved_table *table, error *err) {
+static status check_readable(client *from, const resolved_table *table, bool *allowed, error *err) {
     SCRATCH(scope);
     const char *sql = NULL;
-    bool allowed = false;
-    TRY(table_id_matches(pairs_text(catalog_settings(table->catalog), "sql.tables", ""),
-                         &table->ref.id, &allowed, err));
-    if (!allowed)
+    const char *patterns = pairs_get(catalog_settings(table->catalog), "sql.tables");
+    TRY(table_id_matches(patterns ? patterns : "", &table->ref.id, allowed, err));
+    bool follower_only = !patterns && has_jobs(from);
+    if (!*allowed && !follower_only)
         return FAIL(err, ERR_DENIED, "%s: SQL may not name it; add it to sql.tables", table->name);
     return attach_select(&scope, from, table, &sql, err);
 }
@@ -129,7 +131,8 @@ static void examine_rows(diagnosis *out, client *from, const resolved_table *tab
     SCRATCH(scope);
     error err;
     const reader_findings *findings = NULL;
-    if (table->snapshot && examine_snapshot(&scope, from, table, &findings, &err) == OK)
+    if (table->snapshot && configured_plan(from, table->catalog) != PLAN_GATEWAY &&
+        examine_snapshot(&scope, from, table, &findings, &err) == OK)
         for (reader_fault fault = 0; fault < FAULT_COUNT; fault++)
             if (findings->subjects[fault]) {
                 fault_refuse(fault, findings->subjects[fault], &err);
@@ -158,9 +161,10 @@ const resolved_table *examine_table(diagnosis *out, client *from, const char *re
         return NULL;
     if (table->verified != VERIFIED_CATALOG)
         examine_path_readers(out, from, table);
-    if (!passed(out, FINDING_WARNING, "table", check_readable(from, table, &err), &err,
+    bool allowed = false;
+    if (!passed(out, FINDING_WARNING, "table", check_readable(from, table, &allowed, &err), &err,
                 "read it with another engine"))
         return NULL;
     examine_rows(out, from, table);
-    return table;
+    return allowed ? table : NULL;
 }

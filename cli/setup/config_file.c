@@ -1,3 +1,5 @@
+/* Edits a config file line by line. It finds the section's lines, rewrites those whose values
+ * differ, and adds new keys after the last of them. */
 #include "cli/setup/config_file.h"
 
 #include "config/ini.h"
@@ -127,6 +129,13 @@ status draft_usual_catalog(arena *scope, const config_draft *draft, const char *
     catalog_census census = {.scope = scope};
     TRY(ini_walk(draft->path, draft->text, count_catalog, &census, err));
     *name = census.count == 1 ? census.name : "default";
+    return OK;
+}
+
+status draft_has_catalog(arena *scope, const config_draft *draft, bool *has, error *err) {
+    catalog_census census = {.scope = scope};
+    TRY(ini_walk(draft->path, draft->text, count_catalog, &census, err));
+    *has = census.count > 0;
     return OK;
 }
 

@@ -15,6 +15,8 @@ typedef struct {
 /* The catalog that a table reference without one means: the only one, or "default". */
 status draft_usual_catalog(arena *scope, const config_draft *draft, const char **name, error *err);
 
+status draft_has_catalog(arena *scope, const config_draft *draft, bool *has, error *err);
+
 /* Sets `values` in [kind.name], or in [kind] if `name` is NULL. The section's other keys and all
  * comments stay. An empty value removes a key. */
 status draft_set(arena *scope, config_draft *draft, const char *kind, const char *name,

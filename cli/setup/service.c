@@ -1,3 +1,5 @@
+/* Works out which user ClickHouse runs as, from the owners of our files or else by its usual name,
+ * and lists the configured files which that user cannot read. */
 #include "cli/setup/service.h"
 
 #include <sys/stat.h>

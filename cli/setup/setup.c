@@ -1,9 +1,16 @@
+/* Plans one step for each file, folder and link, by comparing what should be there with what is.
+ * The config file is edited as a draft and parsed again, so the rest of the plan follows from what
+ * the programs will really read. */
 #include "cli/setup/setup.h"
 
 #include "base/file.h"
+#include "base/os.h"
 #include "cli/setup/config_file.h"
+#include "clickhouse/pinned.h"
+#include "clickhouse/statement.h"
 #include "config/ini.h"
-#include "table/client.h"
+#include "plan/scan.h"
+#include "table/gateway_client.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +22,8 @@ typedef struct {
     file_rights open;    /* a file without secrets */
     file_rights secret;  /* ClickHouse's user may read it, and not change it */
     file_rights service; /* a folder that ClickHouse's user writes to */
+    gateway_config gateway;
+    const char *sample; /* a table for the query that the user is given to try */
 } planner;
 
 const char *setup_action_name(setup_action action) {
@@ -90,12 +99,13 @@ static status plan_file(planner *host, const char *path, slice contents, bool is
     return add_step(host, step, err);
 }
 
-static const char *drop_path(planner *host, const char *name) {
+static const char *xml_file_path(planner *host, const char *name) {
     return text_format(host->scope, "%s/%s", host->options->clickhouse_dir, name);
 }
 
-static status plan_drop(planner *host, const char *name, const char *contents, error *err) {
-    return plan_file(host, drop_path(host, name), slice_of(contents), false, SETUP_REPLACE, err);
+static status plan_xml_file(planner *host, const char *name, const char *contents, error *err) {
+    return plan_file(host, xml_file_path(host, name), slice_of(contents), false, SETUP_REPLACE,
+                     err);
 }
 
 static status note_denied(planner *host, const char *verb, const char *path, error *err) {
@@ -161,7 +171,7 @@ static status name_collection(planner *host, const catalog *in, collection *out,
     out->name = pairs_text(catalog_settings(in), "clickhouse.named-collection", own);
     const char *folder = host->options->clickhouse_dir;
     out->path = text_equal(out->name, DEFAULT_COLLECTION)
-                    ? text_format(host->scope, "%s/" DROP_COLLECTION, folder)
+                    ? text_format(host->scope, "%s/" XML_COLLECTION, folder)
                     : text_format(host->scope, "%s/config.d/icefence_%s.xml", folder, out->name);
     TRY_ALLOC(out->path, err);
     return OK;
@@ -175,10 +185,16 @@ static bool borrow_keys(const pairs *settings, collection *out) {
     return out->access_key && out->secret_key && !pairs_get(settings, "s3.session-token");
 }
 
-static status choose_collection(planner *host, const catalog *in, collection *out, error *err) {
+static status choose_collection(planner *host, const client *from, const catalog *in,
+                                collection *out, error *err) {
     const setup_options *options = host->options;
     *out = (collection){0};
     TRY(name_collection(host, in, out, err));
+    if (text_equal(out->name, GATEWAY_COLLECTION) || text_ends_with(out->path, "/" XML_GATEWAY))
+        return FAIL(err, ERR_CONFIG,
+                    "the collection name '%s' clashes with the gateway's; set another "
+                    "clickhouse.named-collection",
+                    out->name);
     bool has_reader = slice_of(options->reader_access_key).size > 0;
     if (has_reader != (slice_of(options->reader_secret_key).size > 0))
         return FAIL(err, ERR_INVALID,
@@ -192,6 +208,10 @@ static status choose_collection(planner *host, const catalog *in, collection *ou
     /* Not even --force swaps keys that may be read-only for ours, which may write. */
     if (path_resolve(host->scope, out->path))
         return OK;
+    if (configured_plan(from, in) == PLAN_GATEWAY) { /* ClickHouse needs no storage key */
+        out->name = NULL;
+        return OK;
+    }
     if (borrow_keys(catalog_settings(in), out))
         return note(host,
                     "ClickHouse gets icefence's own storage keys. If they can write, put read-only "
@@ -212,8 +232,8 @@ static status plan_collection(planner *host, const collection *keys, error *err)
     slice contents;
     const char *text = NULL;
     if (keys->access_key) {
-        TRY(drop_collection(host->scope, keys->name, keys->access_key, keys->secret_key, &text,
-                            err));
+        TRY(xml_file_collection(host->scope, keys->name, keys->access_key, keys->secret_key, &text,
+                                err));
         contents = slice_of(text);
     } else {
         TRY(file_read(host->scope, keys->path, CONFIG_MOST_BYTES, &contents, err));
@@ -260,20 +280,59 @@ static status note_old_keys(planner *host, const config_draft *draft, const coll
                 err);
 }
 
+/* A key that is there stays, since other nodes and databases may have it too. */
+static status set_gateway(planner *host, config_draft *draft, const client *made, bool is_new,
+                          error *err) {
+    const pairs *section = config_values(&made->settings, "gateway", NULL);
+    if (is_new && !pairs_get(made->general, "plan"))
+        TRY(set_one(host, draft, "icefence", NULL, "plan", "gateway", err));
+    if (!pairs_get(section, "access-key-id"))
+        TRY(set_one(host, draft, "gateway", NULL, "access-key-id", "icefence", err));
+    if (pairs_get(section, "secret-access-key"))
+        return OK;
+    uint8_t bytes[20];
+    const char *secret = NULL;
+    buf hex = buf_make(host->scope, KIB);
+    os->random(bytes, sizeof bytes);
+    buf_hex(&hex, bytes, sizeof bytes);
+    TRY(buf_finish(&hex, "the gateway's key", &secret, err));
+    return set_one(host, draft, "gateway", NULL, "secret-access-key", secret, err);
+}
+
+/* The first pattern of sql.tables, with TABLE in place of a star. NULL if memory runs out. */
+static const char *sample_table(planner *host, const catalog *in) {
+    const char *patterns = pairs_text(catalog_settings(in), "sql.tables", "*");
+    slice first = slice_trim((slice){patterns, strcspn(patterns, ",")});
+    bool is_open = first.size == 0 || first.data[first.size - 1] == '*';
+    bool is_default = text_equal(catalog_name(in), "default");
+    first.size -= is_open && first.size > 0;
+    return text_format(host->scope, "%s%s%.*s%s", is_default ? "" : catalog_name(in),
+                       is_default ? "" : ":", SLICE_ARGS(first),
+                       !is_open     ? ""
+                       : first.size ? "TABLE"
+                                    : "NAMESPACE.TABLE");
+}
+
 static status plan_config(planner *host, collection *keys, error *err) {
     const setup_options *options = host->options;
     config_draft draft = {.path = options->config_path, .declared = options->declared};
     slice existing;
     TRY(read_existing(host->scope, draft.path, &existing, err));
     TRY(text_decode_file(host->scope, existing, &draft.text, err));
+    bool has_catalog = false; /* a package's config file has none */
+    TRY(draft_has_catalog(host->scope, &draft, &has_catalog, err));
     TRY(set_values(host, &draft, err));
 
     client *made = NULL;
     catalog *chosen = NULL;
     TRY(open_draft(host, &draft, &made, &chosen, err));
+    TRY(set_gateway(host, &draft, made, !has_catalog, err));
+    TRY(open_draft(host, &draft, &made, &chosen, err));
+    TRY(gateway_config_of(made, &host->gateway, err));
+    TRY_ALLOC(host->sample = sample_table(host, chosen), err);
     TRY(choose_rights(host, made->state_dir, err));
     TRY(note_unreadable(host, &made->settings, err));
-    TRY(choose_collection(host, chosen, keys, err));
+    TRY(choose_collection(host, made, chosen, keys, err));
     TRY(note_old_keys(host, &draft, keys, err));
     if (!pairs_get(catalog_settings(chosen), "clickhouse.named-collection"))
         TRY(set_one(host, &draft, "catalog", catalog_name(chosen), "clickhouse.named-collection",
@@ -292,9 +351,38 @@ static status plan_config(planner *host, collection *keys, error *err) {
 static status plan_functions(planner *host, const char *name, error *err) {
     const setup_options *options = host->options;
     const char *text = NULL;
-    TRY(drop_functions(host->scope, name,
-                       options->workers_find_config ? NULL : options->config_path, &text, err));
-    return plan_drop(host, name, text, err);
+    TRY(xml_file_functions(host->scope, name,
+                           options->workers_find_config ? NULL : options->config_path, &text, err));
+    return plan_xml_file(host, name, text, err);
+}
+
+static status plan_gateway(planner *host, error *err) {
+    const char *text = NULL;
+    TRY(xml_file_gateway(host->scope, host->gateway.access_key, host->gateway.secret_key, &text,
+                         err));
+    return plan_file(host, xml_file_path(host, XML_GATEWAY), slice_of(text), true, SETUP_REPLACE,
+                     err);
+}
+
+static status note_next_steps(planner *host, error *err) {
+    const setup_options *options = host->options;
+    const char *start =
+        options->workers_find_config
+            ? "systemctl enable --now icefence-serve.service"
+            : text_format(
+                  host->scope,
+                  "icefence serve --config %s (icefence-serve.service reads the default file)",
+                  options->config_path);
+    return note(host,
+                sql_format(host->scope,
+                           "Next: give ClickHouse's users the settings profile 'icefence', and run "
+                           "SYSTEM RELOAD CONFIG.\n"
+                           "Start the gateway:\n    $s\n"
+                           "Check it all with 'icefence doctor', and read a table:\n"
+                           "    SELECT count() FROM iceberg(" GATEWAY_COLLECTION
+                           ", url = iceberg_url($q));",
+                           start, host->sample),
+                err);
 }
 
 status setup_make_plan(arena *scope, const setup_options *options, setup_plan *out, error *err) {
@@ -306,22 +394,22 @@ status setup_make_plan(arena *scope, const setup_options *options, setup_plan *o
     TRY(plan_folder(&host, options->scripts_dir, false, err));
     TRY(plan_worker(&host, err));
     TRY(plan_collection(&host, &keys, err));
-    TRY(plan_functions(&host, DROP_READ_FUNCTIONS, err));
-    const char *writes = drop_path(&host, DROP_WRITE_FUNCTIONS);
+    TRY(plan_gateway(&host, err));
+    TRY(plan_functions(&host, XML_READ_FUNCTIONS, err));
+    const char *writes = xml_file_path(&host, XML_WRITE_FUNCTIONS);
     TRY_ALLOC(writes, err);
     if (options->with_writes || path_resolve(scope, writes))
-        TRY(plan_functions(&host, DROP_WRITE_FUNCTIONS, err));
-    TRY(drop_profile(scope, options->version, &profile, err));
-    TRY(plan_drop(&host, DROP_PROFILE, profile, err));
+        TRY(plan_functions(&host, XML_WRITE_FUNCTIONS, err));
+    TRY(xml_file_profile(scope, options->version, &profile, err));
+    TRY(plan_xml_file(&host, XML_PROFILE, profile, err));
     if (options->version == ENGINE_NEWEST)
         TRY(note(&host,
                  "The profile is for ClickHouse 26.7 or later, and an older server will not start "
                  "with it. For one of those, add --clickhouse-version.",
                  err));
-    return note(&host,
-                "Next: give ClickHouse's users the settings profile 'icefence', run SYSTEM RELOAD "
-                "CONFIG, then 'icefence doctor'.",
-                err);
+    if (options->left_out)
+        TRY(note(&host, options->left_out, err));
+    return note_next_steps(&host, err);
 }
 
 static status carry_out(const setup_step *step, error *err) {

@@ -13,6 +13,7 @@ typedef struct {
     bool workers_find_config; /* it is the file that they read unless told otherwise */
     const char *catalog;
     pairs values;          /* for [catalog.NAME]; with none, the config file is only read */
+    const char *left_out;  /* a note on the keys that --from did not take over, or NULL */
     const char *state_dir; /* NULL to keep the file's, or the default */
     const char *clickhouse_dir;
     const char *scripts_dir;
@@ -45,7 +46,7 @@ typedef struct {
 
 typedef struct {
     VECTOR(setup_step) steps;
-    text_list notes; /* what the user should know or do next */
+    text_list notes; /* what the user should know; the last says what to do next */
 } setup_plan;
 
 /* Reads only. */

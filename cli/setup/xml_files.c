@@ -1,3 +1,5 @@
+/* Fits the shipped XML files to a host by replacing text in them: the config file's path in
+ * commands, keys in collections, and the names that an older server has for settings. */
 #include "cli/setup/xml_files.h"
 
 #include "base/pairs.h"
@@ -36,7 +38,7 @@ const char *profile_setting_name(const profile_setting *setting, engine_version 
     return version >= setting->former_since ? setting->former_name : NULL;
 }
 
-status drop_text(const char *name, const char **text, error *err) {
+status xml_file_text(const char *name, const char **text, error *err) {
     for (size_t i = 0; i < COUNT_OF(shipped); i++) {
         if (text_equal(shipped[i].key, name)) {
             *text = shipped[i].value;
@@ -84,9 +86,9 @@ static status xml_escaped(arena *scope, const char *what, const char *text, cons
     return buf_finish(&out, what, escaped, err);
 }
 
-status drop_functions(arena *scope, const char *name, const char *config_path, const char **text,
-                      error *err) {
-    TRY(drop_text(name, text, err));
+status xml_file_functions(arena *scope, const char *name, const char *config_path,
+                          const char **text, error *err) {
+    TRY(xml_file_text(name, text, err));
     if (!config_path)
         return OK;
     if (strpbrk(config_path, " \t\r\n"))
@@ -118,12 +120,12 @@ static void write_profile_line(buf *out, slice line, engine_version version) {
     buf_char(out, '\n');
 }
 
-status drop_profile(arena *scope, engine_version version, const char **text, error *err) {
-    TRY(drop_text(DROP_PROFILE, text, err));
+status xml_file_profile(arena *scope, engine_version version, const char **text, error *err) {
+    TRY(xml_file_text(XML_PROFILE, text, err));
     buf out = buf_make(scope, MIB);
     for (slice rest = slice_of(*text); rest.size > 0;)
         write_profile_line(&out, text_take_line(&rest), version);
-    return buf_finish(&out, DROP_PROFILE, text, err);
+    return buf_finish(&out, XML_PROFILE, text, err);
 }
 
 static status fill_key(arena *scope, const char *element, const char *value, const char **text,
@@ -133,26 +135,37 @@ static status fill_key(arena *scope, const char *element, const char *value, con
     TRY(xml_escaped(scope, element, value, &value, err));
     const char *start = strstr(*text, opening), *end = start ? strstr(start, "/>") : NULL;
     if (!end)
-        return FAIL(err, ERR_MALFORMED, DROP_COLLECTION " has no empty element %s", element);
+        return FAIL(err, ERR_MALFORMED, "the shipped collection has no empty element %s", element);
     TRY_ALLOC(*text = text_format(scope, "%.*s%soverridable=\"false\">%s</%s>%s",
                                   (int)(start - *text), *text, opening, value, element, end + 2),
               err);
     return OK;
 }
 
-status drop_collection(arena *scope, const char *name, const char *access_key,
-                       const char *secret_key, const char **text, error *err) {
+status xml_file_collection(arena *scope, const char *name, const char *access_key,
+                           const char *secret_key, const char **text, error *err) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
     if (name[strspn(name, plain)] || (name[0] >= '0' && name[0] <= '9'))
         return FAIL(err, ERR_INVALID,
                     "the named collection '%s' needs a name of letters, digits and _", name);
-    TRY(drop_text(DROP_COLLECTION, text, err));
+    TRY(xml_file_text(XML_COLLECTION, text, err));
     const char *tag_end = text_format(scope, "%s>", name), *root = strstr(*text, "<clickhouse>");
     TRY_ALLOC(tag_end, err);
     buf out = buf_make(scope, MIB);
     buf_text(&out, "<!-- Written by icefence setup. These keys should only read and list. -->\n");
     write_replacing(&out, slice_of(root), DEFAULT_COLLECTION ">", tag_end);
-    TRY(buf_finish(&out, DROP_COLLECTION, text, err));
+    TRY(buf_finish(&out, XML_COLLECTION, text, err));
+    TRY(fill_key(scope, "access_key_id", access_key, text, err));
+    return fill_key(scope, "secret_access_key", secret_key, text, err);
+}
+
+status xml_file_gateway(arena *scope, const char *access_key, const char *secret_key,
+                        const char **text, error *err) {
+    TRY(xml_file_text(XML_GATEWAY, text, err));
+    *text =
+        text_format(scope, "<!-- Written by icefence setup, from [gateway] in its config. -->\n%s",
+                    strstr(*text, "<clickhouse>"));
+    TRY_ALLOC(*text, err);
     TRY(fill_key(scope, "access_key_id", access_key, text, err));
     return fill_key(scope, "secret_access_key", secret_key, text, err);
 }

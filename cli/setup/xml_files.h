@@ -4,10 +4,11 @@
 
 #include "base/buf.h"
 
-#define DROP_READ_FUNCTIONS "icefence_function.xml"
-#define DROP_WRITE_FUNCTIONS "icefence_write_function.xml"
-#define DROP_PROFILE "users.d/icefence_profile.xml"
-#define DROP_COLLECTION "config.d/icefence_collection.xml"
+#define XML_READ_FUNCTIONS "icefence_function.xml"
+#define XML_WRITE_FUNCTIONS "icefence_write_function.xml"
+#define XML_PROFILE "users.d/icefence_profile.xml"
+#define XML_COLLECTION "config.d/icefence_collection.xml"
+#define XML_GATEWAY "config.d/icefence_gateway.xml"
 #define DEFAULT_COLLECTION "lake"
 #define EVAL_SETTING "allow_experimental_eval_table_function"
 
@@ -34,17 +35,21 @@ extern const profile_setting profile_settings[]; /* ended by {0} */
 const char *profile_setting_name(const profile_setting *setting, engine_version version);
 
 /* The file as it is shipped. */
-status drop_text(const char *name, const char **text, error *err);
+status xml_file_text(const char *name, const char **text, error *err);
 
 /* A function file whose workers read `config_path`, or the default file if that is NULL. */
-status drop_functions(arena *scope, const char *name, const char *config_path, const char **text,
-                      error *err);
+status xml_file_functions(arena *scope, const char *name, const char *config_path,
+                          const char **text, error *err);
 
 /* The profile with only the settings that `version` knows: it would not start on another. */
-status drop_profile(arena *scope, engine_version version, const char **text, error *err);
+status xml_file_profile(arena *scope, engine_version version, const char **text, error *err);
 
 /* The named collection, with its keys written out. */
-status drop_collection(arena *scope, const char *name, const char *access_key,
-                       const char *secret_key, const char **text, error *err);
+status xml_file_collection(arena *scope, const char *name, const char *access_key,
+                           const char *secret_key, const char **text, error *err);
+
+/* The same for the gateway's key. */
+status xml_file_gateway(arena *scope, const char *access_key, const char *secret_key,
+                        const char **text, error *err);
 
 #endif

@@ -1,3 +1,5 @@
+/* Writes the SQL that `icefence ddl` prints. Views carry settings and guards of their own, since
+ * they later run under a profile that we do not control. */
 #include "clickhouse/ddl.h"
 
 #include "clickhouse/types.h"
@@ -89,4 +91,17 @@ void ddl_export_select(buf *out, const data_type *columns, const sql_table *sour
                "cast_keep_nullable = 0,\n"
                "    limit = 0, offset = 0,\n" WHOLE_RESULT,
                source);
+}
+
+void ddl_database(buf *out, const char *name, const char *catalog_name, const char *address,
+                  const char *access_key, const char *secret_key) {
+    SCRATCH(scope);
+    sql_append(out,
+               "SET allow_experimental_database_iceberg = 1;\n"
+               "CREATE DATABASE $n\nENGINE = DataLakeCatalog($q, $q, $q)\n"
+               "SETTINGS catalog_type = 'rest', warehouse = $q, vended_credentials = 0,\n"
+               "    storage_endpoint = $q,\n    auth_header = $q;",
+               name, text_format(&scope, "http://%s/v1", address), access_key, secret_key,
+               catalog_name, text_format(&scope, "http://%s", address),
+               text_format(&scope, "Authorization: Bearer %s", secret_key));
 }

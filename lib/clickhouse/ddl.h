@@ -14,4 +14,9 @@ void ddl_incremental_view(buf *out, const char *reference, const data_type *colu
 /* A SELECT of `source` in the types that `icefence register` accepts for these columns. */
 void ddl_export_select(buf *out, const data_type *columns, const sql_table *source);
 
+/* A database in which each table of `catalog_name` is read through the gateway at `address`. It
+ * holds the key. */
+void ddl_database(buf *out, const char *name, const char *catalog_name, const char *address,
+                  const char *access_key, const char *secret_key);
+
 #endif

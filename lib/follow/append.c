@@ -1,4 +1,4 @@
-/* Append jobs: decides what the next step is. follow_ledger.c makes it happen exactly once. */
+/* Append jobs: decides what the next step is. ledger.c makes it happen exactly once. */
 #include "clickhouse/types.h"
 #include "follow/drift.h"
 #include "follow/ledger.h"

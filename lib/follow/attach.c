@@ -1,7 +1,7 @@
 /* Attach jobs. The target's comment says what it is pinned to, and is swapped with it. So
  * ClickHouse holds the only state, and each poll sees and repairs whatever another follower did.
  *
- * Dropping or replacing an engine table can delete the Iceberg table (follow_drop.h). Unless the
+ * Dropping or replacing an engine table can delete the Iceberg table (drop_table.h). Unless the
  * server is proven not to, targets are views, and an engine table is detached, never dropped. */
 #include "plan/attach.h"
 #include "base/map.h"

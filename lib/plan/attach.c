@@ -1,3 +1,5 @@
+/* Turns a resolved table and its catalog's settings into what clickhouse/pinned.h needs: either the
+ * store's address and the metadata file, or a URL of the gateway. */
 #include "plan/attach.h"
 
 #include "clickhouse/sql.h"
@@ -30,7 +32,9 @@ status pinned_table_of(const resolved_table *table, pinned_table *out, error *er
 
 status gateway_table_of(arena *scope, const client *from, const resolved_table *table,
                         int64_t after, pinned_table *out, error *err) {
-    static const reader_findings none; /* the gateway repairs or refuses what there is to find */
+    /* The gateway repairs or refuses every fault but the one that needs a setting. */
+    reader_findings *findings = NEW(scope, reader_findings);
+    TRY_ALLOC(findings, err);
     gateway_config gateway;
     pin made;
     TRY(gateway_config_of(from, &gateway, err));
@@ -41,8 +45,12 @@ status gateway_table_of(arena *scope, const client *from, const resolved_table *
                           .metadata = table->metadata,
                           .snapshot = table->snapshot,
                           .schema = table->schema,
-                          .findings = &none};
+                          .findings = findings};
     TRY_ALLOC(out->gateway_url, err);
+    pairs summary = {0};
+    if (table->snapshot)
+        TRY(snapshot_summary(scope, table->snapshot, &summary, err));
+    findings->fails_prewhere = pairs_int(&summary, "total-equality-deletes", ABSENT) != 0;
     return OK;
 }
 

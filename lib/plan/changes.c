@@ -1,3 +1,6 @@
+/* Plans one step of an incremental read. It finds the snapshots after the cursor, and takes their
+ * added files up to the step's bounds. Under `plan = gateway` the gateway serves those. Otherwise
+ * the SELECT lists them, or uses the pinned reader, and the step is halved until its text fits. */
 #include "plan/changes.h"
 
 #include "base/os.h"

@@ -1,3 +1,5 @@
+/* Parses the options of iceberg_changes_with: a list with commas, in any letter case, with - or _.
+ */
 #include "plan/changes.h"
 
 static status parse_option(const char *option, changes_request *request, error *err) {

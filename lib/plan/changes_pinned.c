@@ -1,3 +1,5 @@
+/* An incremental step that a file list cannot read. ClickHouse's Iceberg reader is pinned to the
+ * whole snapshot, and a condition on `_path` picks the step's files. */
 #include "plan/changes_pinned.h"
 
 #include "base/map.h"

@@ -1,3 +1,5 @@
+/* Follows parent ids from the head back to the cursor, and decides from each snapshot's operation
+ * whether it adds rows, can be passed over, or calls for a rebuild. */
 #include "plan/changes_range.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* The config keys that choose how a SELECT reads a table, and bound its size. */
 #include "config/config.h"
 
 const config_key plan_keys[] = {

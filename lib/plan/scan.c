@@ -1,4 +1,8 @@
-/* Giving up on a file list is no fallback in R5's sense: the pinned reader reads the same verified
+/* Chooses how a SELECT reads a table. Under `plan = gateway` there is no choice. Otherwise it tries
+ * a file list where that may pay, then the pinned reader, and then a list as a repair for a table
+ * that the reader would get wrong.
+ *
+ * Giving up on a file list is no fallback in R5's sense: the pinned reader reads the same verified
  * snapshot, with parsers of its own. A missing file, or one outside the allowed locations, still
  * fails the query. */
 #include "plan/scan.h"

@@ -65,6 +65,13 @@ def test_a_file_that_was_never_committed_is_shown(catalog, host, name, table):
     assert "remedy:" in host.run("doctor", name, "--strict", status=1).stdout
 
 
+def test_a_host_that_only_runs_jobs_needs_no_sql_tables(host, name, table):
+    host.configure({"sql.tables": None})
+    assert "SQL may not name it" in complaints(host, "table", name)
+    host.configure({"type": "append", "table": name, "target": "a.b"}, "job.orders")
+    assert not complaints(host, "table", name)
+
+
 def test_a_job_that_the_follower_would_refuse_is_shown(host, name, table):
     host.configure({"type": "append", "table": name}, "job.orders")
     assert "[job.orders]: the key 'target' is missing" in complaints(host, "config")

@@ -1,22 +1,25 @@
 """`icefence setup`: what it writes works in the engine, and it loses nothing."""
 
 import configparser
+import json
 import os
 import pwd
 import stat
 from xml.etree import ElementTree
 
 import pytest
+from pyiceberg.types import StringType
 
 from harness import install, tables
 from harness.front import OLD_CHDB
 from harness.installed import engine_on, listening_engine_on
+from harness.process import accepts, free_port
 from harness.worker import XML_CONFIG
 
 pytestmark = pytest.mark.sanitize
 
 URI = "http://127.0.0.1:1"
-KEYS = ("--set", "s3.access-key-id=key", "--set", "s3.secret-access-key=<s&cret>")
+KEYS = ("--set=s3.access-key-id=key", "--set=s3.secret-access-key=<s&cret>", "--set=plan=auto")
 
 
 class Site:
@@ -72,7 +75,7 @@ def test_the_engine_reads_a_table_with_only_what_setup_wrote(site, catalog, name
         "LAKE_SECRET_ACCESS_KEY": reader.secret_key,
     }
     storage = [f"--set={key}={value}" for key, value in catalog.storage.properties().items()]
-    site.setup("--uri", catalog.uri, "--tables", f"{namespace}.*", *storage)
+    site.setup("--uri", catalog.uri, "--tables", f"{namespace}.*", "--set=plan=auto", *storage)
 
     collection = (site.engine / "config.d/icefence_collection.xml").read_text()
     assert catalog.storage.secret_key not in collection
@@ -86,6 +89,53 @@ def test_the_engine_reads_a_table_with_only_what_setup_wrote(site, catalog, name
         "doctor", "--config", config, "--clickhouse", clickhouse.url, f"{namespace}.orders"
     )
     assert f"the server reads {namespace}.orders" in found.stdout
+
+
+@pytest.mark.catalogs("icefence-s3")
+def test_a_new_installation_reads_through_the_gateway(site, catalog, namespace):
+    name, port = f"{namespace}.orders", free_port()
+    table = tables.create_orders(catalog, name, [1, 2, 3])
+    site.host.config.write_text(f"[gateway]\nlisten = 127.0.0.1:{port}\n")
+    storage = [f"--set={key}={value}" for key, value in catalog.storage.properties().items()]
+    said = site.host.run(*site.arguments("--uri", catalog.uri, "--tables", name, *storage)).stdout
+    assert site.section("icefence")["plan"] == "gateway"
+    assert "icefence-serve.service" in said
+    assert site.section("gateway")["secret-access-key"] not in said
+    assert [path.name for path in (site.engine / "config.d").iterdir()] == ["icefence_gateway.xml"]
+    clickhouse = listening_engine_on(site.host, site.engine)
+
+    def failures():
+        done = site.host.run("doctor", "--json", "--clickhouse", clickhouse.url, name, status=None)
+        found = (each for each in json.loads(done.stdout) if each["level"] == "failure")
+        return [f"{each['check']}: {each['message']}" for each in found]
+
+    here, there = failures()
+    assert here.startswith("gateway: the gateway on")
+    assert there.startswith("gateway: no gateway on")
+    site.host.spawn("serve").wait_for(lambda: accepts(port), "the gateway listens")
+    assert clickhouse.value(said.splitlines()[-1]) == 3
+    clickhouse.query(site.host.run("ddl", "--database", "lake").stdout)
+    clickhouse.query(
+        f"CREATE VIEW by_url AS SELECT * FROM iceberg(icefence, url = iceberg_url('{name}'));"
+        f"CREATE VIEW by_name AS SELECT * FROM lake.`{name}`"
+    )
+    assert failures() == []
+    table.update_schema().add_column("note", StringType()).commit()
+    assert failures() == ["views: default.by_name: it has drifted: it lacks note"]
+    found = site.host.run("doctor", "--clickhouse", clickhouse.url, status=1).stdout
+    assert "by_url is not checked: ClickHouse hides its URL" in found
+
+
+def test_an_existing_installation_gets_a_key_once_and_keeps_its_plan(site):
+    site.host.config.write_text(f"[catalog.default]\nuri = {URI}\n")
+    site.setup()
+    key = site.section("gateway")["secret-access-key"]
+    assert "plan" not in site.section("icefence")
+    site.setup("--force")
+    assert site.section("gateway")["secret-access-key"] == key
+    collection = site.engine / "config.d/icefence_gateway.xml"
+    assert ElementTree.parse(collection).findtext(".//icefence/secret_access_key") == key
+    assert stat.S_IMODE(collection.stat().st_mode) == 0o600
 
 
 def test_a_dry_run_changes_nothing_and_a_second_run_keeps_everything(site):
@@ -270,7 +320,6 @@ def test_other_clients_files_give_the_same_config(site, tmp_path, name, text, le
         "s3.endpoint": f"{URI}/s3",
         "s3.access-key-id": "key",
         "s3.secret-access-key": "se#cret",
-        "clickhouse.named-collection": "lake",
     }
 
 

@@ -90,12 +90,12 @@ Test(round_trip, keys_in_xml) {
         SCRATCH(scope);
         const char *key = random_text(&scope, true), *secret = random_text(&scope, true),
                    *xml = NULL;
-        ASSERT_OK(drop_collection(&scope, "c", key, secret, &xml, &test_error));
+        ASSERT_OK(xml_file_collection(&scope, "c", key, secret, &xml, &test_error));
         assert_holds(xml, (expectation){.element = "/c/access_key_id", .text = key});
         assert_holds(xml, (expectation){.element = "/c/secret_access_key", .text = secret});
 
         secret = text_format(&scope, "hunter2%s", random_text(&scope, false));
-        ASSERT_FAILS(drop_collection(&scope, "c", key, secret, &xml, &test_error), ERR_INVALID,
+        ASSERT_FAILS(xml_file_collection(&scope, "c", key, secret, &xml, &test_error), ERR_INVALID,
                      "secret_access_key cannot be written to ClickHouse's XML");
         cr_assert_null(strstr(test_error.message, "hunter2"));
     }
@@ -109,11 +109,11 @@ Test(round_trip, the_config_path_in_xml) {
         const char *path = random_text(&scope, writable), *xml = NULL;
         bool has_space = strpbrk(path, " \t\r\n");
         if (has_space || !writable) {
-            ASSERT_FAILS(drop_functions(&scope, name, path, &xml, &test_error), ERR_INVALID,
+            ASSERT_FAILS(xml_file_functions(&scope, name, path, &xml, &test_error), ERR_INVALID,
                          has_space ? "at spaces" : "path cannot be written to ClickHouse's XML");
             continue;
         }
-        ASSERT_OK(drop_functions(&scope, name, path, &xml, &test_error));
+        ASSERT_OK(xml_file_functions(&scope, name, path, &xml, &test_error));
         assert_holds(xml, (expectation){.element = "/command",
                                         .is_ending = true,
                                         .text = text_format(&scope, " --config %s", path)});
