@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import tables
+from harness.gateway import Gateway
 from harness.install import ROOT
 from harness.worker import XML_CONFIG
 
@@ -115,7 +116,11 @@ def localize(catalog, namespace, host, tmp_path, monkeypatch):
 
 
 @pytest.mark.catalogs("icefence-s3")
-def test_sql_examples_run(localize, clickhouse):
+def test_sql_examples_run(localize, host):
+    host.configure({"plan": "gateway"}, "icefence")
+    gateway = Gateway(host)
+    clickhouse = host.clickhouse(config=gateway.collection)
+    clickhouse.query(host.run("ddl", "--database", "lake").stdout)
     clickhouse.query((XML_CONFIG / "iceberg_table.sql").read_text())
     for name in ("README.md", "docs/sql-functions.md"):
         script = re.sub("--.*", "", "".join(blocks(page(name), "sql")))
