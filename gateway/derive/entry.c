@@ -75,7 +75,7 @@ static void write_scope_value(buf *out, const table_metadata *table, const parti
     data_type type;
     scalar value;
     if (!widest_type(table, field, &type) || scalar_decode(&type, bytes, &value, &ignored) != OK)
-        value.kind = TYPE_BINARY;
+        value = (scalar){.kind = TYPE_BINARY};
     switch (scalar_form_of(value.kind)) {
     case HOLDS_INTEGER:
         buf_int(out, value.integer);

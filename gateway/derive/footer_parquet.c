@@ -162,8 +162,8 @@ static status copy_row_group(const parquet_edit *self, thrift *in, error *err) {
         if (list.count != self->leaves.count)
             return DAMAGED_FOOTER(err);
         thrift_put_list(&group, id, THRIFT_STRUCT, list.count + edit->constants.count);
-        while (thrift_next_element(in, &list))
-            copy_chunk(edit, &self->leaves.items[list.taken - 1], in);
+        for (size_t i = 0; thrift_next_element(in, &list) && i < self->leaves.count; i++)
+            copy_chunk(edit, &self->leaves.items[i], in);
         for (size_t i = 0; i < edit->constants.count; i++)
             TRY(constant_put_chunk(edit, &edit->constants.items[i], rows, err));
     }
