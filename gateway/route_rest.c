@@ -66,6 +66,11 @@ static status load_table(rest_call *call, const char *space, const char *name, e
     return table_json_load_result(call->scope, made, &shown, &call->body, err);
 }
 
+/* A name with a dot or an @ would come back as that of another namespace, table or ref. */
+static bool can_be_listed(const char *name) {
+    return !strpbrk(name, ".@\x1f");
+}
+
 /* Whether sql.tables may cover a table in that namespace or below it. */
 static status may_hold_tables(const rest_call *call, const table_id *space, bool *may, error *err) {
     const char *patterns = pairs_text(catalog_settings(call->from), "sql.tables", "");
@@ -90,8 +95,10 @@ static status list_namespaces(rest_call *call, const char *parent_text, error *e
         bool shown = false;
         TRY(may_hold_tables(call, &found.items[i], &shown, err));
         /* A catalog that ignores `parent` would send ClickHouse round in circles. */
-        if (shown && found.items[i].levels.count == parent.levels.count + 1)
-            json_put_texts(&to, NULL, &found.items[i].levels);
+        const text_list *levels = &found.items[i].levels;
+        if (shown && levels->count == parent.levels.count + 1 &&
+            can_be_listed(levels->items[parent.levels.count]))
+            json_put_texts(&to, NULL, levels);
     }
     json_end_array(&to);
     json_end_object(&to);
@@ -110,7 +117,7 @@ static status list_tables(rest_call *call, const char *space, error *err) {
     for (size_t i = 0; i < found.count; i++) {
         bool allowed = false;
         TRY(table_id_matches(patterns, &found.items[i], &allowed, err));
-        if (!allowed)
+        if (!allowed || !can_be_listed(found.items[i].name))
             continue;
         json_begin_object(&to, NULL);
         json_put_texts(&to, "namespace", &found.items[i].levels);

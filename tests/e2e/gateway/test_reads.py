@@ -29,6 +29,18 @@ def test_each_query_sees_the_head(site, name):
     assert site.engine.value(f"SELECT max(id) FROM lake.`{name}` SETTINGS readonly = 1") == 3
 
 
+def test_a_name_that_would_stand_for_another_table_is_not_listed(site, name):
+    space = name.split(".")[0]
+    create_orders(site.catalog, name, [1])
+    site.catalog.client.create_namespace((f"{space}.dotted",))
+    for other in ("orders@main", "a.orders"):
+        create_orders(site.catalog, (space, other), [2])
+    shown = [table for (table,) in site.engine.rows("SHOW TABLES FROM lake")]
+    assert [table for table in shown if table.startswith(space)] == [name]
+    source = site.sources(f"{space}.`orders@main`")[0]
+    assert site.engine.value(f"SELECT id FROM {source}") == 2
+
+
 def test_clickhouse_caches_confuse_no_two_pins(site, name):
     def gives(ids, totals):
         for _ in range(2):
