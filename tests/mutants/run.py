@@ -57,7 +57,7 @@ SEND_LOAD = "TRY(catalog_send(&kept, request->from, &get, &response, err));"
 CHECK_MARK = "TRY(monotonic_check(&guard, &loaded->state, err));"
 JUDGE_REPLY = "commit_event event = commit_reply_event(sent, &response);"
 SYNC = "result = file_check(os->sync(file)"
-LOOK_UP = "resolve_options options = {.for_sql = true, .all_snapshots = all_snapshots};"
+LOOK_UP = "TRY(resolve_text(&contents, views->client,"
 ANSWER_FROM_LAST_LOOKUP = """
     *out = cache_get(views->tables, slice_of(text_format(scope, "default:%s", text)), scope);
     if (*out) return pin_make(scope, views->settings.secret, *out, named, err);
@@ -71,8 +71,7 @@ MUTANTS = [
     Mutant("R2", "answer from the cache",
            SEND_LOAD, "if (last) { *out = last; return OK; }" + SEND_LOAD),
     Mutant("R3", "skip the storage checks",
-           "TRY(verify_metadata_file(table, (size_t)largest, likely_larger, verdict, err));",
-           "return OK;"),
+           "storage_checks checks =", "return OK; storage_checks checks ="),
     Mutant("R3", "accept a reply that contradicts itself",
            *early("verify_consistency(const table_metadata *table, error *err) {", "OK")),
     Mutant("R4", "accept an older state", CHECK_MARK, ""),
@@ -126,7 +125,7 @@ MUTANTS = [
            "if (!map_find(asserted, slice_of(name)))", "if (false)"),
     Mutant("C5", "move a branch off its history",
            "if (!descends)", "if (false)"),
-    Mutant("G1", "serve tables outside sql.tables", LOOK_UP, LOOK_UP.replace("true", "false"),
+    Mutant("G1", "serve tables outside sql.tables", LOOK_UP, "options.for_sql = false;" + LOOK_UP,
            test=GATEWAY + "g1_sql_tables_binds_urls_and_listings"),
     Mutant("G2", "give every manifest list one name", '"lists/%s.avro"', '"lists/%.0sone.avro"',
            test=GATEWAY + "g2_derived_bytes_depend_on_the_snapshot_alone"),
