@@ -2,6 +2,7 @@
  * ClickHouse is shown, and what the S3 routes must remember to serve its file. */
 #include "gateway/derive/entry.h"
 
+#include "clickhouse/faults.h"
 #include "gateway/derive/bounds.h"
 #include "gateway/derive/footer.h"
 #include "gateway/derive/object_key.h"
@@ -194,6 +195,14 @@ static status take_default(arena *scope, const schema_field *field, implied_valu
     return OK;
 }
 
+static bool is_end_of_1969(const data_type *type, slice value) {
+    scalar time;
+    error ignored;
+    return type->kind == TYPE_TIMESTAMPTZ && value.data &&
+           scalar_decode(type, value, &time, &ignored) == OK && time.integer < 0 &&
+           time.integer > -1000000;
+}
+
 static status add_implied(arena *scope, const entry_layout *layout, const data_type *parent,
                           const data_file *file, served_file *out, error *err) {
     for (size_t i = 0; i < parent->field_count; i++) {
@@ -202,6 +211,8 @@ static status add_implied(arena *scope, const entry_layout *layout, const data_t
         const partition_value *given = identity_value(layout->spec, file, field->id);
         if (!given && !field->initial_default)
             continue;
+        if (given && out->footer == FOOTER_OF_ORC && is_end_of_1969(&field->type, given->value))
+            return fault_refuse(FAULT_ORC_1969, "its partition", err);
         const column_stats *stats = data_file_column(file, field->id);
         if (stats && stats->size > 0)
             continue; /* the file has the column */

@@ -3,6 +3,7 @@
 #include "gateway/derive/footer.h"
 
 #include "gateway/derive/footer_formats.h"
+#include "table/footer_fetch.h"
 
 enum {
     /* A field's name is written in its place, and may push a dropped namesake to a name of ours. */
@@ -38,14 +39,30 @@ int64_t footer_room(const data_type *columns, const served_file *file, size_t sp
     return (int64_t)(room < MOST_ROOM ? room : MOST_ROOM);
 }
 
+typedef struct {
+    byte_cache *bytes;
+    const cached_file *file;
+} cached_tail;
+
+static status read_cached(const void *context, arena *scope, size_t size, slice *tail,
+                          int64_t *file_size, error *err) {
+    const cached_tail *of = context;
+    *file_size = of->file->size;
+    size = size < (uint64_t)*file_size ? size : (size_t)*file_size;
+    return byte_cache_read(of->bytes, scope, of->file, *file_size - (int64_t)size, size, tail, err);
+}
+
 static status read_tail(arena *work, byte_cache *bytes, const cached_file *stored, slice *tail,
                         error *err) {
-    size_t size = stored->size < FOOTER_LEAST_TAIL ? (size_t)stored->size : FOOTER_LEAST_TAIL;
-    TRY(byte_cache_read(bytes, work, stored, stored->size - (int64_t)size, size, tail, err));
-    TRY(footer_size(*tail, stored->size, &size, err));
-    if (size > (uint64_t)stored->size || size == 0)
+    int64_t file_size = 0;
+    size_t size = 0;
+    TRY(footer_fetch_bytes(work, read_cached, &(cached_tail){bytes, stored}, &stored->where, tail,
+                           &file_size, err));
+    TRY(footer_size(*tail, file_size, &size, err));
+    if (size > tail->size || size == 0)
         return DAMAGED_FOOTER(err);
-    return byte_cache_read(bytes, work, stored, stored->size - (int64_t)size, size, tail, err);
+    *tail = (slice){tail->data + tail->size - size, size};
+    return OK;
 }
 
 status footer_derive(arena *scope, byte_cache *bytes, const cached_file *stored,

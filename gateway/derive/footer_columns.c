@@ -102,8 +102,8 @@ static status bind_struct(column_walk *walk, const stored_column *parent, const 
             continue;
         }
         const schema_field *field = entry->value;
-        if (!field)
-            return FAIL(walk->err, ERR_MALFORMED, "two of its columns are field %d", id);
+        if (!field) /* two of its columns claim to be this field */
+            return fault_refuse(FAULT_COLUMN_NAMES, "it", walk->err);
         entry->value = NULL;
         child->shown_name = slice_of(field->name);
         child->path_changed |= !slice_equal(child->name, child->shown_name);

@@ -78,16 +78,18 @@ static bool is_partitioned(const table_metadata *table, const manifest_file *row
 }
 
 static scope_mode choose_scopes(const table_metadata *table, const manifest_list *rows) {
-    bool deletes = false, global_deletes = false, partitioned_data = false;
+    bool deletes = false, global_deletes = false, partitioned_data = false, many_specs = false;
     for (const manifest_file *row = rows->files; row != rows->files + rows->count; row++) {
         bool partitioned = is_partitioned(table, row);
         deletes |= row->content == MANIFEST_DELETES;
+        many_specs |= row->spec_id != rows->files[0].spec_id;
         global_deletes |= row->content == MANIFEST_DELETES && !partitioned;
         partitioned_data |= row->content == MANIFEST_DATA && partitioned;
     }
-    return global_deletes && partitioned_data ? SCOPES_SPREAD
-           : deletes                          ? SCOPES_SHOWN
-                                              : SCOPES_NONE;
+    /* The reader cannot sort the deletes of unlike specs, and spreading shows one spec for all. */
+    if ((global_deletes && partitioned_data) || (deletes && many_specs))
+        return SCOPES_SPREAD;
+    return deletes ? SCOPES_SHOWN : SCOPES_NONE;
 }
 
 /* A manifest with more files is likelier to end its group, and a large one always does. */

@@ -45,6 +45,8 @@ static const struct {
     [FAULT_NESTED_DECIMAL] =
         {"nested-decimal", "is a nested decimal that was widened, which ClickHouse cannot convert",
          REWRITE},
+    [FAULT_ORC_1969] = {"orc-1969", "is in the last second of 1969, which ORC stores as 1970",
+                        REWRITE " as Parquet"},
     [FAULT_STRAY_FILE] = {"stray-file",
                           "is outside the table's folder, where ClickHouse would not find it",
                           REWRITE},

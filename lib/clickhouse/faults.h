@@ -16,6 +16,7 @@ typedef enum {
     FAULT_NULL_STRUCT,
     FAULT_ORC_UUID,
     FAULT_NESTED_DECIMAL,
+    FAULT_ORC_1969, /* only in the gateway, which shows the reader no partition values */
     FAULT_STRAY_FILE,
     FAULT_LOOSE_METADATA,
     /* Manifests give only a suspicion of these. Footers settle it. */

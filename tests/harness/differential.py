@@ -46,6 +46,7 @@ CAUSES = {
     "stray-file": {"file outside the folder"},
     "column-names": {"schema changes"},
     "orc-uuid": {"orc"},
+    "orc-1969": {"orc"},
     "nested-decimal": {"schema changes"},
     "old-reader": {
         "orc",
