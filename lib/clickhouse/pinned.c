@@ -133,7 +133,7 @@ static void write_ending(buf *out, const char *condition, const snapshot *pinned
     if (pinned)
         /* A subquery's setting that a constraint forbids is dropped without an error. */
         buf_format(out,
-                   " %s NOT throwIf(getSetting('iceberg_snapshot_id') != %" PRId64
+                   " %s NOT throwIf(" PINNED_SNAPSHOT_SQL " != %" PRId64
                    ", 'icefence: cannot pin the snapshot; allow this user to change the setting "
                    "iceberg_snapshot_id') SETTINGS iceberg_snapshot_id = %" PRId64,
                    condition ? "AND" : "WHERE", pinned->id, pinned->id);

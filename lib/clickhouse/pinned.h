@@ -10,6 +10,9 @@
 /* The named collection that holds the gateway's key. */
 #define GATEWAY_COLLECTION "icefence"
 
+/* A SELECT holds this if it reads another snapshot than its metadata file's head. */
+#define PINNED_SNAPSHOT_SQL "getSetting('iceberg_snapshot_id')"
+
 /* How ClickHouse reaches the table's files. */
 typedef struct {
     const object_store *store; /* only its address is used */

@@ -2,6 +2,7 @@
  * interval, backs off after failures, and counts what happened for the metrics. It also sends
  * the jobs' statements to ClickHouse. */
 #include "base/file.h"
+#include "clickhouse/pinned.h"
 #include "clickhouse/sql.h"
 #include "follow/job.h"
 
@@ -91,7 +92,7 @@ status job_ensure_database(const follow_job *job, const char *database, const ch
 /* In 25.8, iceberg_snapshot_id is ignored within a view or a subquery. Servers that have eval are
  * the oldest known to obey it. */
 status job_check_select(const follow_job *job, const char *sql, error *err) {
-    if (!strstr(sql, "getSetting('iceberg_snapshot_id')"))
+    if (!strstr(sql, PINNED_SNAPSHOT_SQL))
         return OK;
     SCRATCH(scope);
     clickhouse_result found;

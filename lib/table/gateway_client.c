@@ -40,13 +40,13 @@ static status read_refusal(arena *scope, const gateway_config *gateway,
     if (json_parse(scope, response->body, &body, err) != OK)
         body = NULL;
     const char *message = json_text(json_get(json_get(body, "error"), "message"));
-    if (!message || !text_starts_with(message, GATEWAY_MESSAGE_PREFIX))
+    const json *code = json_get(json_get(body, "error"), "icefence-status");
+    if (!message || !json_is(code, JSON_INTEGER) || code->integer <= OK ||
+        code->integer > ERR_MEMORY)
         return FAIL(err, ERR_UNAVAILABLE, "what listens on %s is not an icefence gateway",
                     gateway->listen);
-    int64_t code = ERR_UNAVAILABLE;
-    TRY(json_get_int64(json_get(body, "error"), "icefence-status", JSON_OPTIONAL, &code, err));
-    status result = code > OK && code <= ERR_MEMORY ? (status)code : ERR_UNAVAILABLE;
-    return FAIL(err, result, "%s", message + strlen(GATEWAY_MESSAGE_PREFIX));
+    return FAIL(err, (status)code->integer, "%s",
+                message + strnlen(message, strlen(GATEWAY_MESSAGE_PREFIX)));
 }
 
 static status ask(arena *scope, const gateway_config *gateway, const char *url, int64_t timeout_ms,

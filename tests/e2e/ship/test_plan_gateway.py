@@ -162,9 +162,6 @@ def test_the_database_that_ddl_prints(site, name):
 )
 def test_no_answer_differs_from_sparks(tmp_path, seeds):
     with Lake(tmp_path, range(seeds)) as lake:
-        for table in lake.tables:  # a table of Parquet files may have ORC delete files
-            if any('"format": "orc"' in step for step in table.record["log"]):
-                table.record["features"].append("orc")
         gateway = Gateway(lake.host)
         lake.follower.configure(lake.host.sections["gateway"], "gateway")
         for host in (lake.host, lake.follower):
