@@ -149,10 +149,12 @@ Test(prune, nan_and_negative_zero_as_in_sql) {
     cr_expect_not(stats_match("NOT real <= 0", &stats));
 }
 
-Test(prune, a_required_field_of_a_null_struct_reads_as_zero) {
+Test(prune, a_required_field_of_a_null_struct_is_null_not_zero) {
     column_stats stats = column_stats_make(10);
     stats.lower = stats.upper = number(TYPE_LONG, 5);
-    cr_expect(stats_match("s.x = 0", &stats));
+    stats.null_count = 0; /* some writers count only the field's own nulls */
+    cr_expect(!stats_match("s.x = 0", &stats));
+    cr_expect(stats_match("s.x IS NULL", &stats));
 }
 
 /* The manifest that holds just this file must be judged like the file. */
