@@ -60,7 +60,7 @@ SYNC = "result = file_check(os->sync(file)"
 LOOK_UP = "TRY(resolve_text(&contents, views->client,"
 ANSWER_FROM_LAST_LOOKUP = """
     *out = cache_get(views->tables, slice_of(text_format(scope, "default:%s", text)), scope);
-    if (*out) return pin_make(scope, views->settings.secret, *out, named, err);
+    if (*out) return pin_make(scope, views->settings.secret, *out, ABSENT, named, err);
 """
 GATEWAY = "gateway/test_invariants.py::test_"
 
