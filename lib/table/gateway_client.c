@@ -98,7 +98,7 @@ status gateway_url(arena *scope, const client *from, slice table, const query_id
         buf_int(&address, query->start_ms);
     }
     const char *target = NULL;
-    slice reply;
+    slice reply = {0};
     json *body = NULL;
     TRY(buf_finish(&address, "the request to the gateway", &target, err));
     TRY(ask(scope, &gateway, target, client_timeout_ms(from, owner) + GRACE_MS, &reply, err));
