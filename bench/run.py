@@ -86,7 +86,7 @@ def main() -> None:
         argv = [sys.executable, str(Path(__file__).with_name(script)), *arguments]
         subprocess.run(argv + ["--quick"] * chosen.quick, check=True)
     if not chosen.quick:
-        write_page(chosen.only)
+        write_page([*chosen.only, "against"])
 
 
 if __name__ == "__main__":
