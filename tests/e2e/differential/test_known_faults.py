@@ -199,6 +199,14 @@ def test_position_deletes_on_orc_get_our_refusal(world):
         assert "[orc-positions]" in world.engine.refusal(sql)
 
 
+def test_a_deletion_vector_is_applied(world):
+    world.create(version=3, x="int")
+    world.append("x", [1, 2])
+    world.do("delete positions", ids=[1])
+    sql = f"SELECT id FROM eval(iceberg_safe_attach('{world.name}'))"
+    assert world.engine.value(sql) == 2
+
+
 def test_the_last_day_of_9999_is_found(world):
     world.create(d="date")
     world.append("d", [2932896, 120529])
