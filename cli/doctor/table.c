@@ -2,6 +2,7 @@
  * metadata file a reader would take that lists its folder instead of asking the catalog. */
 #include "cli/doctor/doctor.h"
 
+#include "ingest/create.h"
 #include "plan/examine.h"
 #include "plan/scan.h"
 
@@ -115,6 +116,24 @@ static void examine_path_readers(diagnosis *out, client *from, const resolved_ta
                   table->name);
 }
 
+/* No file is left behind until the metadata log is full, so only then is it a warning. */
+static void examine_old_metadata(diagnosis *out, const resolved_table *table) {
+    enum {
+        DEFAULT_LOG_LENGTH = 100
+    };
+    static const char remedy[] = "set its property " DELETE_OLD_METADATA_PROPERTY " to true";
+    const pairs *properties = &table->metadata->properties;
+    if (pairs_bool(properties, DELETE_OLD_METADATA_PROPERTY, false))
+        return;
+    if ((int64_t)table->metadata->previous_files.count >=
+        pairs_int(properties, "write.metadata.previous-versions-max", DEFAULT_LOG_LENGTH))
+        report(out, FINDING_WARNING, "metadata", remedy,
+               "each commit to %s leaves an old metadata file behind", table->name);
+    else
+        report_ok(out, "metadata", "%s keeps every metadata file; before it gets busy, %s",
+                  table->name, remedy);
+}
+
 static status check_readable(client *from, const resolved_table *table, bool *allowed, error *err) {
     SCRATCH(scope);
     const char *sql = NULL;
@@ -161,6 +180,7 @@ const resolved_table *examine_table(diagnosis *out, client *from, const char *re
         return NULL;
     if (table->verified != VERIFIED_CATALOG)
         examine_path_readers(out, from, table);
+    examine_old_metadata(out, table);
     bool allowed = false;
     if (!passed(out, FINDING_WARNING, "table", check_readable(from, table, &allowed, &err), &err,
                 "read it with another engine"))

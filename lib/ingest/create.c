@@ -162,6 +162,9 @@ static status create(const commit_run *run, batch_group *all, error *err) {
     table.current_schema = &columns; /* staging renumbers the columns */
     table.last_column_id = last_column_id;
     pairs_remove(&table.properties, "format-version");
+    /* Each metadata file holds the whole history, so keeping them all takes quadratic space. */
+    if (!pairs_get(&table.properties, DELETE_OLD_METADATA_PROPERTY))
+        TRY_ALLOC(pairs_set(&scope, &table.properties, DELETE_OLD_METADATA_PROPERTY, "true"), err);
     bound_files bound;
     TRY(inspect_bind(&scope, &table, files, count, &bound, err));
     return commit_creation(run, &table, err);

@@ -318,6 +318,7 @@ def test_create(catalog, host, proxy, version):
     assert target.table.format_version == version
     assert tables.rows(target.table) == tables.orders([1, 2, 3]).to_pylist()
     assert json.loads(target.table.properties["schema.name-mapping.default"])
+    assert target.table.properties["write.metadata.delete-after-commit.enabled"] == "true"
 
 
 @ours

@@ -65,6 +65,16 @@ def test_a_file_that_was_never_committed_is_shown(catalog, host, name, table):
     assert "remedy:" in host.run("doctor", name, "--strict", status=1).stdout
 
 
+def test_a_table_that_keeps_every_metadata_file_is_shown(host, name, table):
+    key = "write.metadata.delete-after-commit.enabled"
+    assert key in host.run("doctor", name, "--strict").stdout
+    short_log = {"write.metadata.previous-versions-max": "1"}
+    table.transaction().set_properties(short_log).commit_transaction()
+    assert key in host.run("doctor", name, "--strict", status=1).stdout
+    table.transaction().set_properties({key: "true"}).commit_transaction()
+    assert key not in host.run("doctor", name, "--strict").stdout
+
+
 def test_a_host_that_only_runs_jobs_needs_no_sql_tables(host, name, table):
     host.configure({"sql.tables": None})
     assert "SQL may not name it" in complaints(host, "table", name)
