@@ -7,13 +7,16 @@
  * 3. Anyone publishes a committed step, by statements that use up what they name: MOVE PARTITION
  *    empties the stage, an ALTER drops its guard constraint, clearing needs the trash table.
  * 4. A step is attempted only once the one before it is published.
- * 5. A stage is dropped only once the cursor shows that it lost, or has been published.
+ * 5. A stage is dropped only if it lost, has been published, or was never to be committed.
  * 6. An attempt whose RENAME failed is marked as an offer. Anyone sends that RENAME again
- *    instead of filling another stage, which is no different from its landing late. */
+ *    instead of filling another stage, which is no different from its landing late.
+ * 7. A follower that is killed can do neither, so it notes its attempt in the state folder first,
+ *    and again before the RENAME. Its successor drops the stage, or takes it for an offer. */
 #include "follow/ledger.h"
 
 #include "base/digest.h"
 #include "base/random.h"
+#include "json/state_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,6 +25,8 @@
 enum {
     MOST_LOOKS = 5
 };
+
+static const state_format note_format = {"the note of an attempt", 1, KIB};
 
 static attempt_id new_attempt(int64_t step) {
     attempt_id made = {.step = step};
@@ -49,6 +54,42 @@ static bool attempt_of(const char *name, attempt_id *out) {
         return false;
     memcpy(out->id, id + 1, sizeof out->id);
     return true;
+}
+
+/* This host's last attempt at copying rows. The job's lock shows that nobody is still making it. */
+typedef struct {
+    attempt_id of; /* step 0 for none */
+    bool is_complete;
+} attempt_note;
+
+static const char *note_path(arena *scope, const follow_job *job) {
+    return text_format(scope, "%s.attempt.json", job->state_path);
+}
+
+static status write_note(const follow_job *job, attempt_note note, error *err) {
+    if (job->options->dry_run)
+        return OK;
+    SCRATCH(scope);
+    const char *path = note_path(&scope, job), *name = guard_name(&scope, note.of);
+    TRY_ALLOC(path && name, err);
+    buf text;
+    json_writer to = state_begin(&scope, &note_format, &text);
+    json_put_text(&to, "attempt", name);
+    json_put_bool(&to, "complete", note.is_complete);
+    return state_file_write(&to, &note_format, path, err);
+}
+
+/* A note that cannot be read counts as none: its stage then stays until the next step. */
+static attempt_note read_note(const follow_job *job) {
+    SCRATCH(scope);
+    error ignored;
+    attempt_note note = {0};
+    json *root = NULL;
+    const char *path = note_path(&scope, job), *name = NULL;
+    bool found = path && state_file_read(&scope, &note_format, path, &root, &ignored) == OK &&
+                 json_get_text(root, "attempt", JSON_REQUIRED, &name, &ignored) == OK &&
+                 json_get_bool(root, "complete", JSON_REQUIRED, &note.is_complete, &ignored) == OK;
+    return found && attempt_of(name, &note.of) ? note : (attempt_note){0};
 }
 
 static bool is_current(const ledger *book, attempt_id of) {
@@ -117,6 +158,10 @@ static status interpret(arena *scope, const clickhouse_result *tables, ledger *b
             book->current = of;
     }
     *whole = book->current.step == 0;
+    attempt_note last = read_note(book->job);
+    if (last.is_complete && last.of.step == book->current.step + 1 &&
+        has_stage(book, tables, last.of))
+        book->offer = last.of;
     for (size_t i = 1; i < tables->row_count; i++) {
         const char *name = clickhouse_cell(tables, i, 0);
         if (!attempt_of(name, &of))
@@ -368,6 +413,16 @@ static status stage_step(arena *scope, const ledger *book, const ledger_step *st
     return OK;
 }
 
+/* Drops the stage of an attempt that was cut short on this host, and notes the new attempt. */
+static status replace_attempt(const ledger *book, attempt_id ours, error *err) {
+    SCRATCH(scope);
+    attempt_note last = read_note(book->job);
+    sql_table stage = work_table(&scope, book, "step", last.of);
+    if (!last.is_complete && last.of.step == ours.step)
+        TRY(drop(book->job, &stage, err));
+    return write_note(book->job, (attempt_note){ours, false}, err);
+}
+
 static status move_cursor(const ledger *book, attempt_id winner, error *err) {
     SCRATCH(scope);
     sql_table from = work_table(&scope, book, "cursor", book->current);
@@ -390,11 +445,15 @@ status ledger_advance(const ledger *book, const ledger_step *step, int64_t *rows
     sql_table stage = work_table(&scope, book, "step", next.current);
     clickhouse_result partitions = {0};
     *rows = 0;
+    if (step->select)
+        TRY(replace_attempt(book, next.current, err));
     status staged = stage_step(&scope, book, step, next.current, &partitions, rows, err);
     if (staged != OK) {
         drop(job, &stage, &(error){0}); /* it was never offered for commit */
         return staged;
     }
+    if (step->select)
+        TRY(write_note(job, (attempt_note){next.current, true}, err));
     status committed = move_cursor(book, next.current, err);
     if (committed != OK) {
         create_marker(book, step->clears ? "reset" : "offer", next.current, &(error){0});

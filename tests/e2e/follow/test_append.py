@@ -138,6 +138,22 @@ def test_a_commit_that_keeps_failing_is_staged_once(scene, step):
     assert not [sql for sql in scene.changes() if "MOVE PARTITION" in sql and "_trash_" in sql]
 
 
+@pytest.mark.parametrize("statement", ["^INSERT", "^RENAME"])
+def test_a_follower_that_is_killed_on_each_attempt_leaves_one_stage(scene, statement):
+    scene.create([1, 2])
+    scene.job("append")
+    held = [Hold() for _ in range(3)]
+    for late in held:
+        scene.on_statement(statement, late)
+        follower = scene.host.spawn("follow")
+        late.wait()
+        follower.kill()
+        assert sum("_step_" in name for name in work_tables(scene)) == 1
+    scene.once()
+    assert all(late.deliver().status != 200 for late in held)
+    assert scene.ids() == [1, 2]
+
+
 @pytest.mark.parametrize("lands", ["first", "last"])
 def test_a_commit_that_was_sent_again_lands_once(scene, lands):
     table = scene.create([1])
