@@ -1,5 +1,5 @@
 /* `icefence fence`: prints a table's mark, the newest state of it that this host has seen, or
- * removes the mark under its lock. It does not ask the catalog for the table. */
+ * removes the mark. It does not ask the catalog for the table. */
 #include "command.h"
 #include "table/mark_file.h"
 
@@ -31,7 +31,8 @@ static status run(invocation *call, error *err) {
     SCRATCH(held);
     bool reset = pairs_bool(&call->options, "reset", false);
     if (reset)
-        TRY(mark_file_lock(&held, &file, deadline_in(client_timeout_ms(call->client, in)), err));
+        TRY(mark_file_begin_update(&held, &file, deadline_in(client_timeout_ms(call->client, in)),
+                                   &(draft *){0}, err));
     const mark *seen = NULL;
     status result = mark_file_read(&held, &file, &seen, err);
     if (reset && result != ERR_MEMORY)

@@ -27,6 +27,7 @@ add_library(icefence_objects OBJECT
   base/codec.c
   base/deploy.c
   base/digest.c
+  base/draft.c
   base/error.c
   base/file.c
   base/gzip.c

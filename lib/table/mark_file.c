@@ -1,4 +1,4 @@
-/* Names, reads, locks and writes the file that holds a table's mark. The file is read for every
+/* Names, reads and writes the file that holds a table's mark. The file is read for every
  * request, since another process may have replaced it, but it is parsed again only when its
  * bytes have changed. */
 #include "table/mark_file.h"
@@ -96,7 +96,7 @@ static status parse(arena *kept, slice text, mark *out, error *err) {
 }
 
 static status about_state_dir(status result, const mark_file *file, error *err) {
-    if (result == OK || result == ERR_MEMORY || result == ERR_TIMEOUT)
+    if (result == OK || result == ERR_MEMORY || result == ERR_CONFLICT)
         return result;
     error_advise(err, "state-dir (%s) must be a folder that this user can write to",
                  file->owner->state_dir);
@@ -151,11 +151,13 @@ status mark_file_settle(const mark_file *file, const mark *found, error *err) {
     return OK;
 }
 
-status mark_file_lock(arena *holder, const mark_file *file, deadline due, error *err) {
+status mark_file_begin_update(arena *holder, const mark_file *file, deadline due, draft **update,
+                              error *err) {
     int stem = (int)(strlen(file->path) - strlen(".json"));
-    const char *path = text_format(holder, "%.*s.lock", stem, file->path);
-    TRY_ALLOC(path, err);
-    return about_state_dir(file_lock(holder, path, true, due, err), file, err);
+    draft_paths paths = {file->path, text_format(holder, "%.*s.lock", stem, file->path),
+                         text_format(holder, "%s/drafts", file->owner->state_dir)};
+    TRY_ALLOC(paths.lock && paths.drafts, err);
+    return about_state_dir(draft_begin(holder, &paths, due, update, err), file, err);
 }
 
 static void write_row(json_writer *to, const char *text, const int64_t *numbers, size_t count) {
@@ -191,7 +193,7 @@ static void write_lists(json_writer *to, const mark *newest) {
     json_end_array(to);
 }
 
-status mark_file_write(const mark_file *file, const mark *newest, error *err) {
+status mark_file_write(const mark_file *file, draft *update, const mark *newest, error *err) {
     SCRATCH(scope);
     buf out;
     json_writer to = state_begin(&scope, &mark_format, &out);
@@ -201,7 +203,7 @@ status mark_file_write(const mark_file *file, const mark *newest, error *err) {
     json_put_int(&to, "sequence-number", newest->sequence_number);
     write_lists(&to, newest);
     TRY(state_file_end(&to, &mark_format, err));
-    TRY(about_state_dir(file_replace(file->path, buf_contents(&out), err), file, err));
+    TRY(about_state_dir(draft_publish(update, buf_contents(&out), err), file, err));
     return remember(&scope, file, buf_contents(&out), true, &newest, err);
 }
 

@@ -3,6 +3,7 @@
 #ifndef ICEFENCE_TABLE_MARK_FILE_H
 #define ICEFENCE_TABLE_MARK_FILE_H
 
+#include "base/draft.h"
 #include "table/client.h"
 #include "table/mark.h"
 
@@ -22,9 +23,13 @@ status mark_file_read(arena *scope, const mark_file *file, const mark **out, err
  * syncing it, or may have died first. Costs a process one sync per version of the file. */
 status mark_file_settle(const mark_file *file, const mark *found, error *err);
 
-/* Excludes other writers until `holder` ends. Writing and removing need it. */
-status mark_file_lock(arena *holder, const mark_file *file, deadline due, error *err);
-status mark_file_write(const mark_file *file, const mark *newest, error *err);
+/* Call it before reading a mark in order to write or remove it. No update that began earlier can
+ * land afterwards. */
+status mark_file_begin_update(arena *holder, const mark_file *file, deadline due, draft **update,
+                              error *err);
+
+/* ERR_CONFLICT if a later update has overtaken this one. */
+status mark_file_write(const mark_file *file, draft *update, const mark *newest, error *err);
 status mark_file_remove(const mark_file *file, error *err);
 
 #endif

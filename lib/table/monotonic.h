@@ -11,14 +11,11 @@
 typedef struct {
     mark_file file;
     const mark *before; /* as read before the request was sent */
-    bool locked;        /* the lock has been held since before that */
     bool must_repeat;   /* set when the reply cannot be ordered against a concurrent one */
 } monotonic_guard;
 
-/* Reads the mark; call it before sending the request. With `locked`, it first takes the lock, until
- * `scope` ends, so that monotonic_accept cannot ask for a repeat. */
-status monotonic_begin(arena *scope, const mark_file *file, bool locked, deadline due,
-                       monotonic_guard *out, error *err);
+/* Reads the mark; call it before sending the request. */
+status monotonic_begin(arena *scope, const mark_file *file, monotonic_guard *out, error *err);
 
 /* Refuses a state that is older than the mark, or a fork, with ERR_FENCED. */
 status monotonic_check(const monotonic_guard *guard, const table_state *state, error *err);

@@ -14,7 +14,6 @@ typedef struct {
     const resolve_options *options;
     load_request request;
     mark_file mark;
-    bool hold_lock;
     bool renewed_keys;
     const char *missing_in; /* the metadata location whose files were last found missing */
 } lookup;
@@ -87,7 +86,7 @@ static status attempt(arena *scope, arena *held, lookup *state, resolved_table *
     SCRATCH(marks);
     monotonic_guard guard;
     const loaded_table *loaded = NULL;
-    TRY(monotonic_begin(&marks, &state->mark, state->hold_lock, state->request.due, &guard, err));
+    TRY(monotonic_begin(&marks, &state->mark, &guard, err));
     TRY(load_table(held, &state->request, &loaded, err));
     TRY(monotonic_check(&guard, &loaded->state, err));
 
@@ -99,7 +98,6 @@ static status attempt(arena *scope, arena *held, lookup *state, resolved_table *
     TRY(select_snapshot(state->options, table, err));
 
     status result = monotonic_accept(&guard, &loaded->state, table, err);
-    state->hold_lock |= guard.must_repeat;
     *repeat = guard.must_repeat || worth_repeating(scope, state, result, table, err);
     return result == OK || *repeat ? OK : err->code;
 }

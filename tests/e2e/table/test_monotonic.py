@@ -1,5 +1,7 @@
 """R4: an older state or a fork is refused, by every process of a host, and nothing legal is."""
 
+import fcntl
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -159,3 +161,32 @@ def test_16_workers_beside_a_busy_writer_raise_no_false_alarm(catalog, host, nam
     for seen in (each.result() for each in readers):
         assert seen == sorted(seen)
         assert seen[-1] == 11
+
+
+def test_a_process_paused_in_its_storage_check_holds_up_nobody(scripted, reader, s3_table, store):
+    store.on("GET", "metadata.json", check := faults.Hold())
+    reader.configure({"timeout-ms": 120_000})
+    paused = reader.spawn("head", "shop.orders")
+    check.wait()
+    paused.send_signal(signal.SIGSTOP)
+    older = scripted.tables["shop", "orders"]
+    assert reader.json("head", "shop.orders")["snapshot_id"] == 1
+    scripted.publish("shop.orders", s3_table.append(2))
+    assert reader.json("head", "shop.orders")["snapshot_id"] == 2
+
+    check.deliver()
+    paused.send_signal(signal.SIGCONT)
+    assert paused.process.wait() == 0
+    scripted.publish("shop.orders", older)
+    assert_fenced(reader.refusal("head", "shop.orders"))
+
+
+def test_a_lock_that_is_never_released_holds_up_nobody(scripted, reader, table):
+    reader.run("head", "shop.orders")
+    (lock,) = reader.state_dir.glob("marks/*.lock")
+    with lock.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        scripted.publish("shop.orders", table.append(2))
+        reader.run("head", "shop.orders")
+    assert reader.json("fence", "shop.orders")["last_sequence_number"] == 2
+    assert not list(reader.state_dir.glob("drafts/*"))

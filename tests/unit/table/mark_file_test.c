@@ -36,7 +36,9 @@ Test(mark_file, version_1_is_stable) {
     cr_assert(mark_verdict(seen, 9)->contents_checked);
 
     slice written;
-    ASSERT_OK(mark_file_write(&file, seen, &test_error));
+    draft *update = NULL;
+    ASSERT_OK(mark_file_begin_update(&test_scope, &file, deadline_in(0), &update, &test_error));
+    ASSERT_OK(mark_file_write(&file, update, seen, &test_error));
     ASSERT_OK(file_read(&test_scope, file.path, KIB, &written, &test_error));
     cr_assert_str_eq(written.data, text);
 }
@@ -49,4 +51,19 @@ Test(mark_file, a_damaged_or_newer_one_is_not_taken_for_none) {
                  "icefence fence default:shop.orders --reset");
     ASSERT_FAILS(mark_file_read(&test_scope, &newer, &seen, &test_error), ERR_UNSUPPORTED,
                  "newer icefence");
+}
+
+Test(mark_file, a_paused_writer_is_overtaken_and_cannot_undo_that) {
+    mark_file file = file_holding("");
+    draft *paused = NULL, *later = NULL;
+    ASSERT_OK(mark_file_begin_update(&test_scope, &file, deadline_in(0), &paused, &test_error));
+    ASSERT_OK(mark_file_begin_update(&test_scope, &file, deadline_in(0), &later, &test_error));
+    mark state = {.uuid = "u", .location = "s3://b/2", .sequence_number = 2};
+    ASSERT_OK(mark_file_write(&file, later, &state, &test_error));
+    state.sequence_number = 1;
+    ASSERT_FAILS(mark_file_write(&file, paused, &state, &test_error), ERR_CONFLICT,
+                 "another process");
+    const mark *seen = NULL;
+    ASSERT_OK(mark_file_read(&test_scope, &file, &seen, &test_error));
+    cr_assert_eq(seen->sequence_number, 2);
 }
