@@ -5,9 +5,17 @@
 
 #include <errno.h>
 
+/* A read cannot be cut short, but a plan of many reads can end between two of them. */
+static status check_deadline(const storage *store, const location *file, error *err) {
+    if (store->due.at_us && deadline_left_ms(store->due) == 0)
+        return FAIL(err, ERR_TIMEOUT, "timed out: the deadline passed before %s was read",
+                    file->uri);
+    return OK;
+}
+
 static status local_read(arena *scope, const storage *store, const location *file, size_t limit,
                          slice *contents, error *err) {
-    (void)store;
+    TRY(check_deadline(store, file, err));
     return file_read(scope, file->path, limit, contents, err);
 }
 
@@ -24,6 +32,7 @@ static status local_stat(const storage *store, const location *file, stored_file
 static status local_read_tail(arena *scope, const storage *store, const location *file, size_t size,
                               slice *contents, int64_t *file_size, error *err) {
     stored_file info;
+    TRY(check_deadline(store, file, err));
     TRY(local_stat(store, file, &info, err));
     *file_size = info.size;
     size = (uint64_t)info.size < size ? (size_t)info.size : size;
