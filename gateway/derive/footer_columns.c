@@ -60,7 +60,7 @@ static status settle_missing(column_walk *walk, const schema_field *field, bool 
 }
 
 static status bind_field(column_walk *walk, stored_column *column, const schema_field *field,
-                         const json *mapping, bool is_element);
+                         const name_mapping *mapping, bool is_element);
 
 /* ClickHouse may match names in any letter case, and takes a dot for the way into a struct. */
 static status hide_if_mistakable(column_walk *walk, const map *names, stored_column *column) {
@@ -76,7 +76,7 @@ static status hide_if_mistakable(column_walk *walk, const map *names, stored_col
 }
 
 static status bind_struct(column_walk *walk, const stored_column *parent, const data_type *type,
-                          const json *mapping) {
+                          const name_mapping *mapping) {
     arena *work = walk->edit->work;
     map ids = {0}, names = {0};
     for (size_t i = 0; i < type->field_count; i++) {
@@ -92,7 +92,7 @@ static status bind_struct(column_walk *walk, const stored_column *parent, const 
         TRY(take_child(walk, parent, &child));
         const char *name = slice_copy(work, child->name);
         TRY_ALLOC(name, walk->err);
-        const json *mapped = walk->by_id ? NULL : name_mapping_find(mapping, name);
+        const mapped_field *mapped = walk->by_id ? NULL : name_mapping_find(mapping, name);
         int32_t id = walk->by_id ? child->id : (int32_t)name_mapping_id(mapped);
         map_entry *entry = map_find(&ids, (slice){(const char *)&id, sizeof id});
         if (!entry) {
@@ -125,7 +125,7 @@ static bool is_list_wrapper(const stored_column *column) {
 }
 
 static status bind_collection(column_walk *walk, stored_column *column, const schema_field *field,
-                              const json *mapping, bool is_element) {
+                              const name_mapping *mapping, bool is_element) {
     const data_type *type = &field->type;
     bool is_list = type->kind == TYPE_LIST;
     stored_column *child = column;
@@ -142,7 +142,7 @@ static status bind_collection(column_walk *walk, stored_column *column, const sc
     for (size_t i = 0; i < type->field_count; i++) {
         if (!is_own_element)
             TRY(take_child(walk, column, &child));
-        const json *mapped = name_mapping_find(mapping, type->fields[i].name);
+        const mapped_field *mapped = name_mapping_find(mapping, type->fields[i].name);
         TRY(bind_field(walk, child, &type->fields[i], name_mapping_children(mapped), true));
     }
     return OK;
@@ -150,7 +150,7 @@ static status bind_collection(column_walk *walk, stored_column *column, const sc
 
 /* The table's schema bounds the depth of this recursion. */
 static status bind_field(column_walk *walk, stored_column *column, const schema_field *field,
-                         const json *mapping, bool is_element) {
+                         const name_mapping *mapping, bool is_element) {
     if (field->type.kind == TYPE_LIST || field->type.kind == TYPE_MAP)
         return bind_collection(walk, column, field, mapping, is_element);
     if (field->type.kind == TYPE_UUID && walk->edit->file->footer == FOOTER_OF_ORC)

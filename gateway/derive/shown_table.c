@@ -3,7 +3,6 @@
 
 #include "clickhouse/faults.h"
 #include "clickhouse/types.h"
-#include "iceberg/name_mapping.h"
 
 static const size_t largest_schema = 16 * MIB;
 
@@ -45,7 +44,7 @@ status shown_table_make(arena *scope, const pin *of, const table_metadata *table
 
     /* Only a file without field ids needs the mapping, so only such a file fails on a bad one. */
     const char *mapping_text = pairs_get(&table->properties, NAME_MAPPING_PROPERTY);
-    json *mapping = NULL;
+    name_mapping *mapping = NULL;
     status parsed = mapping_text ? name_mapping_parse(scope, mapping_text, &mapping, err) : OK;
     TRY_ALLOC(parsed != ERR_MEMORY, err);
     out->mapping = parsed == OK ? mapping : NULL;

@@ -4,6 +4,7 @@
 #ifndef ICEFENCE_GATEWAY_DERIVE_SHOWN_TABLE_H
 #define ICEFENCE_GATEWAY_DERIVE_SHOWN_TABLE_H
 
+#include "iceberg/name_mapping.h"
 #include "table/gateway_pin.h"
 
 /* Raise it whenever the same table would be derived into other bytes. ClickHouse keeps derived
@@ -15,7 +16,7 @@ enum {
 typedef struct {
     int32_t format_version; /* 2 or 3 */
     schema columns;
-    const json *mapping;       /* the name mapping, or NULL */
+    const name_mapping *mapping;       /* the name mapping, or NULL */
     bool has_stale_statistics; /* see clickhouse/faults.h */
     fingerprint identity;      /* of the catalog and the table */
     fingerprint rendition;     /* of all the above */

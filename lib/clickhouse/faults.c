@@ -329,29 +329,31 @@ static void check_field(inquiry *in, const schema_field *field, bool parent_may_
 static bool names_agree(const data_type *a, const data_type *b) {
     for (size_t i = 0; i < a->field_count; i++) {
         const schema_field *twin = type_child_by_id(b, a->fields[i].id);
-        if (twin != type_child_by_name(b, a->fields[i].name) ||
-            (twin && !names_agree(&a->fields[i].type, &twin->type)))
+        if (twin ? !text_equal(twin->name, a->fields[i].name) ||
+                       !names_agree(&a->fields[i].type, &twin->type)
+                 : type_child_by_name(b, a->fields[i].name) != NULL)
             return false;
     }
     return true;
 }
 
-static bool mapping_agrees(const json *level, const data_type *parent) {
+static bool mapping_agrees(const name_mapping *level, const data_type *parent) {
     for (size_t i = 0; i < parent->field_count; i++) {
-        const json *entry = name_mapping_find(level, parent->fields[i].name);
-        if (name_mapping_id(entry) != parent->fields[i].id ||
-            json_count(json_get(entry, "names")) != 1 ||
+        const mapped_field *entry = name_mapping_find(level, parent->fields[i].name);
+        if (!entry || entry->id != parent->fields[i].id ||
+            json_count(json_get(entry->source, "names")) != 1 ||
             !mapping_agrees(name_mapping_children(entry), &parent->fields[i].type))
             return false;
     }
     return true;
 }
 
-static bool lacks_a_name(const json *level, const data_type *parent) {
-    JSON_EACH (entry, level) {
-        const schema_field *field = type_child_by_id(parent, (int32_t)name_mapping_id(entry));
-        if (field && (name_mapping_find(level, field->name) != entry ||
-                      lacks_a_name(name_mapping_children(entry), &field->type)))
+static bool lacks_a_name(const name_mapping *level, const data_type *parent) {
+    for (size_t i = 0; i < parent->field_count; i++) {
+        const schema_field *field = &parent->fields[i];
+        const mapped_field *entry = name_mapping_find_id(level, field->id);
+        if (entry && (entry->id_repeats || name_mapping_find(level, field->name) != entry ||
+                      lacks_a_name(entry->children, &field->type)))
             return true;
     }
     return false;
@@ -359,7 +361,7 @@ static bool lacks_a_name(const json *level, const data_type *parent) {
 
 bool statistics_may_be_stale(const table_metadata *table) {
     SCRATCH(work);
-    json *mapping = NULL;
+    name_mapping *mapping = NULL;
     error err;
     if (table->schema_count == 1 || !name_mapping_of(table))
         return false;
@@ -382,7 +384,7 @@ static void suspect_names(inquiry *in) {
                  names_agree(in->of->columns, &table->schemas[i].columns);
     }
     if (agree && name_mapping_of(table)) {
-        json *mapping = NULL;
+        name_mapping *mapping = NULL;
         error err;
         status parsed = name_mapping_parse(&work, name_mapping_of(table), &mapping, &err);
         in->out_of_memory |= parsed == ERR_MEMORY;
@@ -465,41 +467,59 @@ status faults_estimate(arena *scope, const reader_subject *of, reader_findings *
 
 /* Footers. */
 
+/* The children of a file's column. Of several with one id or name, the first counts. */
+typedef struct {
+    map by_id;
+    map by_name;
+} column_index;
+
 /* `mapping` is one level of the name mapping, or NULL in a file with field ids. */
-static const file_column *column_by_id(const file_column *parent, const json *mapping, int32_t id) {
-    for (size_t i = 0; i < parent->child_count; i++) {
-        const file_column *child = &parent->children[i];
-        if ((mapping ? name_mapping_id(name_mapping_find(mapping, child->name)) : child->id) == id)
-            return child;
+static bool index_columns(arena *work, const file_column *parent, const name_mapping *mapping,
+                          column_index *out) {
+    int32_t *ids = NEW_ARRAY(work, int32_t, parent->child_count);
+    for (size_t i = parent->child_count; ids && i-- > 0;) {
+        file_column *child = &parent->children[i];
+        ids[i] =
+            mapping ? (int32_t)name_mapping_id(name_mapping_find(mapping, child->name)) : child->id;
+        map_entry *id = map_insert(work, &out->by_id, (slice){(const char *)&ids[i], sizeof *ids});
+        map_entry *name = map_insert(work, &out->by_name, slice_of(child->name));
+        if (!id || !name)
+            return false;
+        id->value = name->value = child;
     }
-    return NULL;
+    return ids != NULL;
 }
 
-static const file_column *column_by_name(const file_column *parent, const char *name) {
-    for (size_t i = 0; i < parent->child_count; i++)
-        if (text_equal(parent->children[i].name, name))
-            return &parent->children[i];
-    return NULL;
+static const file_column *column_at(const map *index, slice key) {
+    const map_entry *found = map_find(index, key);
+    return found ? found->value : NULL;
+}
+
+static const file_column *column_with_id(const column_index *columns, int32_t id) {
+    return column_at(&columns->by_id, (slice){(const char *)&id, sizeof id});
 }
 
 /* Whether the names of `assumed` lead to the columns that Iceberg's rules give for `wanted`. */
-static bool names_lead_home(const file_column *stored, const json *mapping, const data_type *wanted,
-                            const data_type *assumed) {
-    static const json unmapped = {.type = JSON_ARRAY};
+static bool names_lead_home(inquiry *in, const file_column *stored, const name_mapping *mapping,
+                            const data_type *wanted, const data_type *assumed) {
+    static const name_mapping unmapped;
+    SCRATCH(work);
+    column_index columns = {0};
     bool is_struct = wanted->kind == TYPE_STRUCT;
+    in->out_of_memory |= is_struct && !index_columns(&work, stored, mapping, &columns);
     for (size_t i = 0; i < wanted->field_count; i++) {
         const schema_field *field = &wanted->fields[i];
         const schema_field *twin = type_child_by_id(assumed, field->id);
-        const file_column *right = is_struct ? column_by_id(stored, mapping, field->id)
+        const file_column *right = is_struct                 ? column_with_id(&columns, field->id)
                                    : i < stored->child_count ? &stored->children[i]
                                                              : NULL;
-        if (is_struct && right != (twin ? column_by_name(stored, twin->name) : NULL))
+        if (is_struct && right != (twin ? column_at(&columns.by_name, slice_of(twin->name)) : NULL))
             return false;
         if (!right || !twin)
             continue;
-        const json *below = name_mapping_children(
+        const name_mapping *below = name_mapping_children(
             name_mapping_find(mapping, is_struct ? right->name : field->name));
-        if (!names_lead_home(right, mapping && !below ? &unmapped : below, &field->type,
+        if (!names_lead_home(in, right, mapping && !below ? &unmapped : below, &field->type,
                              &twin->type))
             return false;
     }
@@ -518,18 +538,20 @@ status faults_of_file(arena *scope, const reader_subject *of, const reader_file 
     SCRATCH(work);
     inquiry in = {.scope = scope, .of = of, .found = findings};
     const file_column *root = &file->layout->root;
-    json *mapping = NULL;
+    name_mapping *mapping = NULL;
     if (!file_column_has_ids(root))
         TRY_IN(name_mapping_parse(&work, name_mapping_of(of->metadata), &mapping, err), err,
                "its name mapping");
     if ((mapping || file->layout->format == FILE_ORC) &&
-        !(file->assumed && names_lead_home(root, mapping, of->columns, &file->assumed->columns)))
+        !(file->assumed && names_lead_home(&in, root, mapping, of->columns, &file->assumed->columns)))
         note(&in, FAULT_COLUMN_NAMES, file->path);
+    column_index columns = {0};
+    TRY_ALLOC(index_columns(&work, root, mapping, &columns), err);
     for (size_t i = 0; file->spec && i < file->spec->field_count; i++) {
         const partition_field *field = &file->spec->fields[i];
         if (field->transform.kind == TRANSFORM_IDENTITY &&
             type_child_by_id(of->columns, field->source_id) &&
-            !column_by_id(root, mapping, field->source_id))
+            !column_with_id(&columns, field->source_id))
             note(&in, FAULT_PARTITION_COLUMN, file->path);
     }
     if (holds_int96(root))

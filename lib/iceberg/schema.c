@@ -241,6 +241,16 @@ const schema_field *type_find_id(const data_type *parent, int32_t id) {
 }
 
 const schema_field *type_child_by_id(const data_type *parent, int32_t id) {
+    /* Ids mostly rise with the position, so a wide table is seldom searched field by field. */
+    for (size_t low = 0, high = parent->field_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (parent->fields[middle].id == id)
+            return &parent->fields[middle];
+        if (parent->fields[middle].id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
     for (size_t i = 0; i < parent->field_count; i++)
         if (parent->fields[i].id == id)
             return &parent->fields[i];

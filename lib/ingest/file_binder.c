@@ -3,7 +3,6 @@
  * only has to look things up. */
 #include "ingest/file_binder.h"
 
-#include "iceberg/name_mapping.h"
 #include "iceberg/transform.h"
 
 #include <strings.h>
@@ -36,7 +35,7 @@ static status plan_children(file_binder *binder, target *parent, bool repeated, 
         TRY_ALLOC(child->path && named && listed, err);
         named->value = *listed = child;
 
-        const json *entry = name_mapping_find(parent->children_mapping, field->name);
+        const mapped_field *entry = name_mapping_find(parent->children_mapping, field->name);
         child->name_is_mapped = name_mapping_id(entry) == field->id;
         child->children_mapping = name_mapping_children(entry);
         /* Inside a list or map, statistics count something other than rows, and get none. */
@@ -121,7 +120,7 @@ status file_binder_mapping(const file_binder *binder, const char **mapping, erro
     if (!binder->mapping_needed || !binder->mapping_changed)
         return OK;
     buf text = buf_make(binder->scope, 16 * MIB);
-    json_write(&text, binder->mapping);
+    json_write(&text, binder->mapping->source);
     return buf_finish(&text, "the name mapping", mapping, err);
 }
 

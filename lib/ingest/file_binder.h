@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "datafile/metrics_mode.h"
+#include "iceberg/name_mapping.h"
 #include "ingest/file_binding.h"
 
 /* A field of the table. */
@@ -15,7 +16,7 @@ struct target {
     metrics_mode metrics;
     target *children;
     map children_by_name;
-    const json *children_mapping;
+    name_mapping *children_mapping;
     bool name_is_mapped;
     const file_column *column; /* in the file being bound, or NULL */
 };
@@ -30,7 +31,7 @@ struct file_binder {
     size_t primitive_count;
     const target **sources; /* per partition field; NULL for void */
 
-    json *mapping;
+    name_mapping *mapping;
     error mapping_error; /* it matters only to files without ids */
     bool mapping_changed;
     bool mapping_needed;

@@ -3,7 +3,6 @@
  * file. A file is accepted only if all of these ways lead to the same field. */
 #include "ingest/file_binder.h"
 
-#include "iceberg/name_mapping.h"
 #include "ingest/file_partition.h"
 
 #include <inttypes.h>
@@ -141,8 +140,8 @@ static status map_element_name(file_binder *binder, const target *list, const fi
     if (binder->by_id || !*element->name ||
         name_mapping_find(list->children_mapping, element->name))
         return OK;
-    json *entry = name_mapping_find(list->children_mapping, list->children->field->name);
-    TRY_ALLOC(json_push(json_get(entry, "names"), json_new_text(binder->scope, element->name)),
+    mapped_field *entry = name_mapping_find(list->children_mapping, list->children->field->name);
+    TRY_ALLOC(name_mapping_add_name(binder->scope, list->children_mapping, entry, element->name),
               err);
     binder->mapping_changed = true;
     return OK;

@@ -52,7 +52,7 @@ static bool is_ambiguous(const map *names, const char *name) {
 
 /* `ids` maps each id's bytes to its column, and `names` each name; a repeated one maps to NULL. */
 static status index_children(const binder *in, arena *work, const file_column *parent,
-                             const json *mapping, map *ids, map *names) {
+                             const name_mapping *mapping, map *ids, map *names) {
     int64_t *keys = NEW_ARRAY(work, int64_t, parent->child_count);
     TRY_ALLOC(keys, in->err);
     for (size_t i = 0; i < parent->child_count; i++) {
@@ -73,10 +73,10 @@ static status index_children(const binder *in, arena *work, const file_column *p
     return OK;
 }
 
-static status bind_type(const binder *in, const file_column *stored, const json *mapping,
+static status bind_type(const binder *in, const file_column *stored, const name_mapping *mapping,
                         data_type *type);
 
-static status bind_struct(const binder *in, const file_column *parent, const json *mapping,
+static status bind_struct(const binder *in, const file_column *parent, const name_mapping *mapping,
                           bool is_top, data_type *type) {
     SCRATCH(work);
     map ids = {0}, names = {0};
@@ -107,12 +107,12 @@ static status bind_struct(const binder *in, const file_column *parent, const jso
                                  : FAIL(in->err, ERR_UNSUPPORTED, "it has none of today's fields");
 }
 
-static status bind_collection(const binder *in, const file_column *stored, const json *mapping,
+static status bind_collection(const binder *in, const file_column *stored, const name_mapping *mapping,
                               data_type *type) {
     const schema_field *wanted = type->fields;
     TRY_ALLOC(type->fields = NEW_ARRAY(in->scope, schema_field, type->field_count), in->err);
     for (size_t i = 0; i < type->field_count; i++) {
-        const json *entry = name_mapping_find(mapping, wanted[i].name);
+        const mapped_field *entry = name_mapping_find(mapping, wanted[i].name);
         if (stored->child_count != type->field_count ||
             (in->by_id && stored->children[i].id != ABSENT &&
              stored->children[i].id != wanted[i].id))
@@ -125,7 +125,7 @@ static status bind_collection(const binder *in, const file_column *stored, const
 }
 
 /* `type` begins as the table's. ClickHouse widens numbers itself while it reads. */
-static status bind_type(const binder *in, const file_column *stored, const json *mapping,
+static status bind_type(const binder *in, const file_column *stored, const name_mapping *mapping,
                         data_type *type) {
     if (stored->type == STORED_DATE &&
         (type->kind == TYPE_TIMESTAMP || type->kind == TYPE_TIMESTAMP_NS))
@@ -154,7 +154,7 @@ static status bind_type(const binder *in, const file_column *stored, const json 
 status file_columns_bind(arena *scope, const table_metadata *table, const data_type *columns,
                          const footer *file, data_type *out, error *err) {
     binder in = {scope, table, file_column_has_ids(&file->root), err};
-    json *mapping = NULL;
+    name_mapping *mapping = NULL;
     if (!in.by_id) {
         const char *text = pairs_get(&table->properties, "schema.name-mapping.default");
         status parsed = text ? name_mapping_parse(scope, text, &mapping, err) : ERR_NOT_FOUND;
