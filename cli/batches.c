@@ -5,6 +5,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -37,6 +38,13 @@ static void show_stage(void *line, const char *stage, size_t done, size_t total)
     progress_show(line, "%s: %zu of %zu", stage, done, total);
 }
 
+commit_progress progress_on_terminal(progress_line *line) {
+    if (!isatty(STDERR_FILENO))
+        return (commit_progress){0};
+    line->next_us = os->monotonic_us() + PROGRESS_DELAY_US;
+    return (commit_progress){show_stage, line};
+}
+
 status commit_target_of(invocation *call, commit_target *out, error *err) {
     const pairs *given = &call->options;
     *out = (commit_target){.writer = pairs_get(given, "writer"),
@@ -50,10 +58,7 @@ status commit_target_of(invocation *call, commit_target *out, error *err) {
     if (pairs_get(given, "format-version") && (!out->options.create || version > 3))
         return USAGE_ERROR(call, err, "--format-version is 2 or 3, and needs --create");
     out->options.format_version = (int32_t)version;
-    if (isatty(STDERR_FILENO)) {
-        out->progress.next_us = os->monotonic_us() + PROGRESS_DELAY_US;
-        out->options.progress = (commit_progress){show_stage, &out->progress};
-    }
+    out->options.progress = progress_on_terminal(&out->progress);
     return table_ref_parse(call->scope, slice_of(call->operands.items[0]), &out->table, err);
 }
 
@@ -125,10 +130,45 @@ json *batch_to_json(arena *scope, const batch *done) {
     return built ? out : NULL;
 }
 
+json *undo_to_json(arena *scope, const char *table, int64_t parent_id) {
+    if (parent_id == ABSENT)
+        return json_new(scope, JSON_NULL);
+    buf line = buf_make(scope, MIB);
+    bool is_plain = !table[strspn(
+        table, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:@-")];
+    buf_text(&line, is_plain ? "icefence rollback " : "icefence rollback '");
+    for (const char *at = table; *at; at++)
+        buf_slice(&line, *at == '\'' ? slice_of("'\\''") : (slice){at, 1});
+    buf_format(&line, "%s --to %" PRId64, is_plain ? "" : "'", parent_id);
+    return line.failure == OK ? json_new_text(scope, line.data) : NULL;
+}
+
+static json *overwrite_to_json(const invocation *call, const batch *done,
+                               const partition_overwrite *overwrite) {
+    arena *scope = call->scope;
+    const removal_report *removed = &overwrite->report;
+    bool landed = done->outcome == BATCH_COMMITTED && !overwrite->dry_run;
+    json *out = batch_to_json(scope, done);
+    bool built = (landed || done->outcome != BATCH_COMMITTED ||
+                  json_set(out, "status", json_new_text(scope, "dry_run"))) &&
+                 json_set(out, "replaced_partitions", json_new_int(scope, overwrite->partitions)) &&
+                 json_set(out, "removed_files", json_new_int(scope, removed->data_files)) &&
+                 json_set(out, "removed_records", json_new_int(scope, removed->records)) &&
+                 json_set(out, "undo",
+                          undo_to_json(scope, call->operands.items[0],
+                                       landed ? removed->parent_id : ABSENT));
+    return built ? out : NULL;
+}
+
 status commit_operands(invocation *call, bool upload, error *err) {
     commit_target target;
     batch one = {.upload = upload};
     TRY(commit_target_of(call, &target, err));
+    partition_overwrite overwrite = {.dry_run = pairs_bool(&call->options, "dry-run", false)};
+    if (pairs_bool(&call->options, "replace-partitions", false))
+        target.options.overwrite = &overwrite;
+    if (overwrite.dry_run && (!target.options.overwrite || target.options.create))
+        return USAGE_ERROR(call, err, "--dry-run needs --replace-partitions, and no --create");
     const char *id = pairs_get(&call->options, "batch-id");
     call->misused = true;
     TRY(batch_set_id(call->scope, &target, slice_of(id), &one, err));
@@ -143,7 +183,9 @@ status commit_operands(invocation *call, bool upload, error *err) {
     if (*one.warning)
         fprintf(stderr, "icefence: warning: %s\n", one.warning);
     /* The exit status must tell the truth about the table, whatever became of the output. */
-    if (print_object(call, batch_to_json(call->scope, &one), err) != OK)
+    json *report = target.options.overwrite ? overwrite_to_json(call, &one, &overwrite)
+                                            : batch_to_json(call->scope, &one);
+    if (print_object(call, report, err) != OK)
         fprintf(stderr, "icefence: %s, but %s\n", batch_outcome_name(one.outcome), err->message);
     return OK;
 }

@@ -25,6 +25,9 @@ typedef struct {
 void progress_show(progress_line *line, const char *format, ...) PRINTF_LIKE(2, 3);
 void progress_clear(progress_line *line);
 
+/* Reports to `line`, which starts as all zeroes, if standard error is a terminal. */
+commit_progress progress_on_terminal(progress_line *line);
+
 /* The table, which is the first operand, and COMMIT_OPTIONS. */
 typedef struct {
     table_ref table;
@@ -50,5 +53,8 @@ status commit_operands(invocation *call, bool upload, error *err);
 
 /* NULL when memory runs out. */
 json *batch_to_json(arena *scope, const batch *done);
+
+/* The command that takes `table` back to a snapshot, or null for ABSENT. */
+json *undo_to_json(arena *scope, const char *table, int64_t parent_id);
 
 #endif

@@ -15,6 +15,13 @@ const command cmd_register = {
                "pattern with *, ? or **, in the table's own bucket. TABLE@BRANCH commits to a\n"
                "branch, which starts from main if it is new. With a batch id, running the\n"
                "command again is safe, whatever became of the first run.",
-    .options = (const command_option[]){COMMIT_OPTIONS, {0}},
+    .options =
+        (const command_option[]){
+            COMMIT_OPTIONS,
+            {"replace-partitions", NULL,
+             "remove the rows that the files' partitions had; all, if unpartitioned"},
+            {"dry-run", NULL, "with --replace-partitions: count what would go, and change nothing"},
+            {0},
+        },
     .run = run,
 };

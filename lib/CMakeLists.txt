@@ -65,16 +65,19 @@ add_library(icefence_objects OBJECT
   commit/merge.c
   commit/metadata_commit.c
   commit/outputs.c
+  commit/overwrite.c
   commit/path_index.c
   commit/producer.c
   commit/protocol.c
   commit/recover.c
   commit/removal.c
   commit/request.c
+  commit/rewrite.c
   commit/snapshot_commit.c
   commit/snapshot_request.c
   commit/staging.c
   commit/summary.c
+  commit/validation.c
   config/config.c
   config/ini.c
   config/gateway_keys.c
@@ -146,6 +149,7 @@ add_library(icefence_objects OBJECT
   plan/changes_options.c
   plan/changes_pinned.c
   plan/changes_range.c
+  plan/delete_index.c
   plan/examine.c
   plan/file_columns.c
   plan/file_deletes.c

@@ -10,5 +10,6 @@ const config_key commit_keys[] = {
     {"catalog.", "commit.retry.max-wait-ms", CONFIG_NUMBER, NULL},
     {"table.", "staging-prefix", CONFIG_TEXT, NULL},
     {"table.", "staging-owned", CONFIG_BOOL, NULL},
+    {"table.", "sql-replace-partitions", CONFIG_BOOL, NULL},
     {0},
 };

@@ -146,7 +146,7 @@ static status write_bins(merge *job, error *err) {
     return OK;
 }
 
-status merge_carry_over(arena *scope, const commit_base *base, const manifest_list *kept,
+status merge_carry_over(arena *scope, const commit_base *base, const manifest_list *kept, bool all,
                         manifest_rows *rows, new_files *files, error *err) {
     const pairs *properties = &base->metadata->properties;
     int64_t target =
@@ -161,7 +161,9 @@ status merge_carry_over(arena *scope, const commit_base *base, const manifest_li
                  .rows = rows,
                  .files = files};
     TRY_ALLOC(job.replaced, err);
-    if (pairs_bool(properties, "commit.manifest-merge.enabled", true))
+    if (all)
+        TRY(choose(&job, 2, err));
+    else if (pairs_bool(properties, "commit.manifest-merge.enabled", true))
         TRY(choose(&job,
                    pairs_int(properties, "commit.manifest.min-count-to-merge", DEFAULT_MIN_COUNT),
                    err));

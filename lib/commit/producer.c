@@ -120,7 +120,8 @@ status produce_snapshot(const commit_base *base, const char *operation,
     removal_result removed;
     TRY(removal_apply(scope, base, &change->removed, change->snapshot_id, &rows, files, &removed,
                       err));
-    TRY(merge_carry_over(scope, base, &removed.untouched, &rows, files, err));
+    TRY(merge_carry_over(scope, base, &removed.untouched, change->merges_manifests, &rows, files,
+                         err));
     TRY(write_list(scope, base, &rows, &out->snapshot, files, err));
     TRY(summary_write(scope, operation, base->parent, &added->tally, &removed.tally, &out->summary,
                       err));

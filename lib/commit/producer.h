@@ -21,9 +21,10 @@ typedef struct {
     arena *scope;
     int64_t snapshot_id;
     VECTOR(file_group) added;
-    bool adds_the_same; /* as the attempt before, whose manifests can then be used again */
-    map removed;        /* see removal.h */
-    pairs summary;      /* beyond the operation and the counts */
+    bool adds_the_same;    /* as the attempt before, whose manifests can then be used again */
+    map removed;           /* see removal.h */
+    bool merges_manifests; /* all the small ones, however few */
+    pairs summary;         /* beyond the operation and the counts */
 } snapshot_change;
 
 /* A change of nothing, with a snapshot id that the table does not have. */

@@ -1,13 +1,23 @@
 /* Reads the parent's manifests a few at a time, and looks each entry up among the files to remove.
  * Paths are compared in their normal form. A deletion vector goes with its data file, and a file
- * that no manifest has fails the commit. */
+ * that no manifest has fails the commit. Changed manifests of one layout are written as one. */
 #include "commit/removal.h"
 
 #include <inttypes.h>
 
 enum {
-    MANIFESTS_AT_ONCE = 32 /* are read side by side, and held in memory */
+    MANIFESTS_AT_ONCE = 32,          /* are read side by side, and held in memory */
+    MOST_WAITING_BYTES = 1024 * 1024 /* of changed manifests, before they are written */
 };
+
+/* Entries that will share a new manifest. Readers may take a file's column names from its
+ * manifest's schema, so that is kept. */
+typedef struct {
+    int32_t spec_id;
+    int32_t schema_id;
+    manifest_content content;
+    VECTOR(manifest_entry) entries;
+} new_manifest;
 
 typedef struct {
     arena *scope;
@@ -19,6 +29,10 @@ typedef struct {
     new_files *files;
     manifest_rows untouched;
     file_tally tally;
+    arena *held; /* what `waiting` needs */
+    VECTOR(new_manifest) waiting;
+    int64_t waiting_bytes;
+    size_t changed_count;
 } removal;
 
 /* Writers spell one path in several ways, and several deletion vectors share one file. */
@@ -55,6 +69,44 @@ static status is_removed(removal *job, arena *work, const data_file *file, bool 
     return OK;
 }
 
+static status add_waiting(removal *job, const manifest_file *row, int32_t schema_id,
+                          const manifest_entry *entries, size_t count, error *err) {
+    new_manifest *into = NULL;
+    for (size_t i = 0; !into && i < job->waiting.count; i++) {
+        new_manifest *each = &job->waiting.items[i];
+        if (each->spec_id == row->spec_id && each->schema_id == schema_id &&
+            each->content == row->content)
+            into = each;
+    }
+    if (!into) {
+        TRY_ALLOC(into = VECTOR_PUSH(job->held, &job->waiting), err);
+        *into = (new_manifest){row->spec_id, schema_id, row->content, {0}};
+    }
+    for (size_t i = 0; i < count; i++) {
+        manifest_entry *slot = VECTOR_PUSH(job->held, &into->entries);
+        TRY_ALLOC(slot, err);
+        *slot = entries[i];
+    }
+    return OK;
+}
+
+static status write_waiting(removal *job, error *err) {
+    const table_metadata *table = job->base->metadata;
+    for (size_t i = 0; i < job->waiting.count; i++) {
+        const new_manifest *each = &job->waiting.items[i];
+        const schema *columns = metadata_schema(table, each->schema_id);
+        const partition_spec *spec = metadata_spec(table, each->spec_id);
+        if (!spec)
+            return FAIL(err, ERR_MALFORMED, "the table lacks partition spec %d", each->spec_id);
+        TRY(base_new_manifest(job->scope, job->base, columns ? columns : table->current_schema,
+                              spec, each->entries.items, each->entries.count, job->files, job->rows,
+                              err));
+    }
+    memset(&job->waiting, 0, sizeof job->waiting);
+    job->waiting_bytes = 0;
+    return OK;
+}
+
 static status filter_manifest(removal *job, const manifest_file *row, const manifest *loaded,
                               error *err) {
     SCRATCH(work);
@@ -74,6 +126,9 @@ static status filter_manifest(removal *job, const manifest_file *row, const mani
             continue;
         changed = true;
         entry->snapshot_id = job->snapshot_id;
+        /* Bounds are values of the file's rows, which an erasure must not leave behind. */
+        if (entry->file.content != CONTENT_POSITION_DELETES)
+            entry->file.column_count = 0;
         TRY(tally_add(job->scope, &job->tally, row->spec_id, &entry->file, err));
     }
     if (count == 0)
@@ -84,14 +139,10 @@ static status filter_manifest(removal *job, const manifest_file *row, const mani
         *kept = *row;
         return OK;
     }
-    /* Readers may take a file's column names from its manifest's schema, so that is kept. */
-    const table_metadata *table = job->base->metadata;
-    const schema *columns = metadata_schema(table, loaded->schema_id);
-    const partition_spec *spec = metadata_spec(table, row->spec_id);
-    if (!spec)
-        return FAIL(err, ERR_MALFORMED, "the table lacks its partition spec, %d", row->spec_id);
-    return base_new_manifest(job->scope, job->base, columns ? columns : table->current_schema, spec,
-                             entries, count, job->files, job->rows, err);
+    job->waiting_bytes += loaded->length;
+    job->changed_count++;
+    TRY(add_waiting(job, row, loaded->schema_id, entries, count, err));
+    return job->waiting_bytes >= MOST_WAITING_BYTES ? write_waiting(job, err) : OK;
 }
 
 status removal_apply(arena *scope, const commit_base *base, const map *removed, int64_t snapshot_id,
@@ -100,7 +151,9 @@ status removal_apply(arena *scope, const commit_base *base, const map *removed, 
     *out = (removal_result){.untouched = *list};
     if (removed->entries.count == 0)
         return OK;
+    SCRATCH(held);
     removal job = {.scope = scope,
+                   .held = &held,
                    .base = base,
                    .removed = removed,
                    .found = NEW_ARRAY(scope, bool, removed->entries.count),
@@ -114,11 +167,17 @@ status removal_apply(arena *scope, const commit_base *base, const map *removed, 
         manifest_list some = {list->files + first,
                               left < MANIFESTS_AT_ONCE ? left : MANIFESTS_AT_ONCE};
         const manifest *loaded = NULL;
+        size_t before = job.changed_count;
         TRY(manifests_load(&work, &base->source, &some, MANIFEST_WHOLE, &loaded, err));
         for (size_t i = 0; i < some.count; i++)
             TRY_IN(filter_manifest(&job, &some.files[i], &loaded[i], err), err, "%s",
                    some.files[i].path);
+        if (job.waiting.count == 0)
+            arena_free(&held);
+        else if (job.changed_count != before)
+            arena_adopt(&held, &work);
     }
+    TRY(write_waiting(&job, err));
     for (size_t i = 0; i < removed->entries.count; i++)
         if (!job.found[i])
             return FAIL(err, ERR_FENCED, "%s cannot be removed, since the branch no longer has it",

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/trace.h"
-#include "commit/ancestry.h"
 #include "commit/deletion_notice.h"
 #include "commit/snapshot_request.h"
 
@@ -72,20 +71,6 @@ static status remember_first(snapshot_commit *self, const table_metadata *table,
                             text_copy(self->scope, table->properties.items[i].value)),
                   err);
     TRY_ALLOC(self->first_seen.uuid = text_copy(self->scope, table->uuid), err);
-    return OK;
-}
-
-static status validate(snapshot_commit *self, error *err) {
-    const snapshot *each = self->base.parent;
-    for (int64_t id = each ? each->id : ABSENT; id != self->read_snapshot_id;) {
-        if (!each)
-            return FAIL(err, ERR_FENCED,
-                        "the branch was rolled back, or its history expired, since it was read; "
-                        "run this again");
-        TRY(self->operation->validate(self, each, err));
-        id = each->parent_id;
-        each = snapshot_parent(self->base.metadata, each);
-    }
     return OK;
 }
 
@@ -184,12 +169,12 @@ static status plan_and_write(snapshot_commit *self, bool *ready, error *err) {
     const char *reusable = self->added.layout;
     self->added.layout = NULL;
     TRY(base_load(scope, self->run.client, &self->table, &self->base, err));
-    if (self->operation->validate)
-        TRY(validate(self, err));
     commit_plan plan = {.change = change_make(scope, &self->base)};
     TRY(self->operation->plan(self, &plan, err));
     size_t removed = plan.change.removed.entries.count;
-    ASSERT(removed == 0 || self->operation->validate);
+    ASSERT(removed == 0 || (plan.read && self->needs_history));
+    if (plan.read)
+        TRY(validate_read(&self->base, plan.read, err));
     if (plan.change.added.count == 0 && removed == 0 && !plan.needed_without_files)
         return OK;
     self->added.layout = reusable;
@@ -282,7 +267,7 @@ status snapshot_commit_run(arena *scope, client *from, const table_ref *table,
                         .context = commit,
                         .client = from,
                         .table = *table,
-                        .all_snapshots = commit->needs_history || commit->operation->validate};
+                        .all_snapshots = commit->needs_history};
     commit->scope = commit->outputs.scope = scope;
     commit->storage_ms = STORAGE_TIMEOUT_MS;
     commit->snapshot_id = ABSENT;

@@ -12,6 +12,7 @@
 #include "commit/outputs.h"
 #include "commit/producer.h"
 #include "commit/request.h"
+#include "commit/validation.h"
 
 /* What an operation wants of one attempt. Allocate in `change.scope`. */
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     const char *witness;
     new_files uploads;        /* added files that the commit must write */
     location_list registered; /* added files that are in the store already */
+    read_set *read;           /* what the change depends on; one that removes files has it */
 } commit_plan;
 
 typedef struct snapshot_commit snapshot_commit;
@@ -34,9 +36,6 @@ typedef struct {
 
     /* The rest may be NULL. */
 
-    /* Called before `plan` for each snapshot of the branch after `read_snapshot_id`, newest first.
-     * Fails with ERR_FENCED if that snapshot conflicts. An operation that removes files has one. */
-    status (*validate)(snapshot_commit *commit, const snapshot *newer, error *err);
     /* Adds requirements to those on the table, the branch, the schema and the spec. */
     void (*require)(snapshot_commit *commit, commit_request *request);
     /* For `may_create`. Sets `*exists`, unless there is nothing to commit. */
@@ -47,12 +46,11 @@ struct snapshot_commit {
     /* Set these, and zero the rest. */
     const snapshot_operation *operation;
     void *context;
-    int64_t read_snapshot_id; /* for `validate`: the head that was read, or ABSENT if none */
-    bool needs_history;       /* `plan` reads more snapshots than those of the refs */
-    bool may_create;          /* a missing table */
-    bool for_sql;             /* only tables in sql.tables */
-    bool patient;             /* waits also for a catalog or store that is down from the start */
-    deadline limit;           /* if set, ends the work before commit.retry.total-timeout-ms does */
+    bool needs_history; /* `plan` has a `read`, or reads more snapshots than the refs have */
+    bool may_create;    /* a missing table */
+    bool for_sql;       /* only tables in sql.tables */
+    bool patient;       /* waits also for a catalog or store that is down from the start */
+    deadline limit;     /* if set, ends the work before commit.retry.total-timeout-ms does */
     commit_progress progress;
 
     /* For the operation's functions. The first three stay valid after the commit. */

@@ -34,6 +34,7 @@ static status read_section(arena *scope, const client *from, const table_ref *ta
         return FAIL(err, ERR_CONFIG, "a section is for a whole table; leave out the @ part");
     TRY(same_table(scope, from, table, &named, &out->ours, err));
     out->staging.owned = pairs_bool(values, "staging-owned", false);
+    out->staging.may_replace = pairs_bool(values, "sql-replace-partitions", false);
     return location_parse_list(scope, pairs_text(values, "staging-prefix", ""),
                                &out->staging.prefixes, err);
 }

@@ -9,6 +9,7 @@
 typedef struct {
     location_list prefixes; /* staging-prefix; empty if there is none */
     bool owned;             /* staging-owned: the files there are handed over, and gc covers them */
+    bool may_replace;       /* sql-replace-partitions: from SQL, they may replace partitions */
 } table_staging;
 
 /* An owned prefix that overlaps a prefix of another table is ERR_CONFIG. */

@@ -51,3 +51,16 @@ static status create_table(snapshot_commit *commit, bool *exists, error *err) {
 
 const snapshot_operation append_operation = {
     .name = "append", .plan = plan, .create_table = create_table};
+
+static status plan_overwrite(snapshot_commit *commit, commit_plan *out, error *err) {
+    const commit_options *options = ((append *)commit->context)->batches.options;
+    if (options->for_sql && !commit->staging.may_replace)
+        return FAIL(err, ERR_DENIED,
+                    "SQL may not replace partitions of this table; set sql-replace-partitions = "
+                    "true in its [table.NAME] section of the config");
+    TRY(plan(commit, out, err));
+    return overwrite_partitions(options->overwrite, commit, out, err);
+}
+
+const snapshot_operation overwrite_operation = {
+    .name = "overwrite", .plan = plan_overwrite, .create_table = create_table};

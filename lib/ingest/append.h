@@ -14,4 +14,7 @@ typedef struct {
 
 extern const snapshot_operation append_operation;
 
+/* The same, for `commit_options.overwrite`. */
+extern const snapshot_operation overwrite_operation;
+
 #endif

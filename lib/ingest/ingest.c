@@ -57,7 +57,9 @@ status commit_batches(client *from, const table_ref *table, const commit_options
                       batch *batches, size_t count, error *err) {
     SCRATCH(scope);
     append change = {.batches = {.scope = &scope, .options = options, .count = count}};
-    snapshot_commit commit = {.operation = &append_operation,
+    snapshot_commit commit = {.operation =
+                                  options->overwrite ? &overwrite_operation : &append_operation,
+                              .needs_history = options->overwrite,
                               .context = &change,
                               .may_create = options->create,
                               .for_sql = options->for_sql,

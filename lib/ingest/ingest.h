@@ -3,7 +3,7 @@
 #ifndef ICEFENCE_INGEST_INGEST_H
 #define ICEFENCE_INGEST_INGEST_H
 
-#include "commit/outputs.h"
+#include "commit/overwrite.h"
 #include "ingest/batch_id.h"
 #include "table/client.h"
 
@@ -46,6 +46,7 @@ typedef struct {
     bool for_sql;           /* only tables in sql.tables, and files under their staging prefix */
     bool patient;           /* waits also for a catalog or store that is down from the start */
     deadline limit;         /* if set, ends the work before commit.retry.total-timeout-ms does */
+    partition_overwrite *overwrite; /* if set, the one batch replaces the partitions of its files */
     commit_progress progress;
 } commit_options;
 

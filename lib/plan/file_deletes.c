@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "clickhouse/sql.h"
 #include "clickhouse/types.h"
-#include "iceberg/transform.h"
+#include "plan/delete_index.h"
 
 #include <inttypes.h>
 
@@ -65,34 +65,13 @@ static status keep(merger *in, tagged_files *into, const table_file *file, int64
     return OK;
 }
 
-/* A value is decoded first, since one from before its column was widened has fewer bytes. */
-static void write_partition_value(buf *key, const merger *in, const partition_field *field,
-                                  slice stored) {
-    data_type type;
-    scalar value;
-    scalar_room room;
-    error ignored;
-    if (partition_field_type(field, in->table->metadata->current_schema, &type, &ignored) == OK &&
-        scalar_decode(&type, stored, &value, &ignored) == OK)
-        stored = scalar_bytes(&value, &room);
-    buf_format(key, " %d %zu:", stored.data != NULL, stored.size);
-    buf_slice(key, stored);
-}
-
 static status find_partition(merger *in, const table_file *file, numbers **members,
                              int64_t *number) {
-    if (!file->spec || file->entry->sequence_number < 0)
-        return FAIL(in->err, ERR_UNSUPPORTED, "%s has no known partition spec or sequence number",
-                    file->where.uri);
-    buf key = buf_make(in->scope, SQL_MOST_BYTES);
-    buf_int(&key, file->spec->id);
-    for (size_t i = 0; i < file->spec->field_count; i++) {
-        const partition_field *field = &file->spec->fields[i];
-        const partition_value *found = data_file_partition(file->file, field->field_id);
-        write_partition_value(&key, in, field, found ? found->value : (slice){0});
-    }
-    TRY(buf_check(&key, "the partition values", in->err));
-    map_entry *entry = map_insert(in->scope, &in->partitions, buf_contents(&key));
+    if (file->entry->sequence_number < 0)
+        return FAIL(in->err, ERR_UNSUPPORTED, "%s has no known sequence number", file->where.uri);
+    slice key;
+    TRY(partition_key(in->scope, in->table->metadata, file, &key, in->err));
+    map_entry *entry = map_insert(in->scope, &in->partitions, key);
     TRY_ALLOC(entry && (entry->value || (entry->value = NEW(in->scope, numbers))), in->err);
     *members = entry->value;
     *number = entry - in->partitions.entries.items;
@@ -101,29 +80,12 @@ static status find_partition(merger *in, const table_file *file, numbers **membe
 
 /* Position deletes. */
 
-enum {
-    ID_FILE_PATH = 2147483546,
-    ID_POSITION = 2147483545
-};
-
-static bool may_name(const data_file *deletes, const char *path) {
-    if (deletes->referenced_data_file)
-        return text_equal(deletes->referenced_data_file, path);
-    const column_stats *paths = data_file_column(deletes, ID_FILE_PATH);
-    if (!paths || !paths->lower.data || !paths->upper.data)
-        return true;
-    scalar lower = {.kind = TYPE_STRING, .bytes = paths->lower},
-           upper = {.kind = TYPE_STRING, .bytes = paths->upper},
-           value = {.kind = TYPE_STRING, .bytes = slice_of(path)};
-    return scalar_compare(&lower, &value) <= 0 && scalar_compare(&value, &upper) <= 0;
-}
-
 static status add_position_deletes(merger *in, const table_file *deletes, const numbers *members) {
     bool applies = false;
     for (size_t i = 0; i < members->count; i++) {
         const table_file *file = &in->data->files[members->items[i]];
         if (file->entry->sequence_number > deletes->entry->sequence_number ||
-            !may_name(deletes->file, file->file->path))
+            !position_deletes_may_name(deletes->file, file->file->path))
             continue;
         if (text_equal(file->file->format, "ORC"))
             return FAIL(in->err, ERR_UNSUPPORTED,

@@ -13,6 +13,13 @@ manifest_source manifest_source_of(const client *from, const resolved_table *tab
     return (manifest_source){&table->store, from->manifests, table->metadata->uuid};
 }
 
+bool table_files_add(arena *scope, table_files *files, const table_file *file) {
+    table_file *slot = VECTOR_PUSH(scope, files);
+    if (slot)
+        *slot = *file;
+    return slot != NULL;
+}
+
 static status keep_row(arena *scope, manifest_rows *rows, const manifest_file *row, error *err) {
     manifest_file *slot = VECTOR_PUSH(scope, rows);
     TRY_ALLOC(slot, err);
@@ -92,6 +99,7 @@ status live_files_load(arena *scope, const manifest_source *source, const table_
     TRY(keep_live(scope, source, table, of, where, &data, where ? MANIFEST_WHOLE : detail, out,
                   err));
     TRY(keep_live(scope, source, table, of, where, &deletes, MANIFEST_WHOLE, out, err));
+    out->all_deletes = out->deletes;
     if (!deletes_may_apply(out))
         out->deletes.count = 0;
     return OK;

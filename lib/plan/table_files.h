@@ -18,12 +18,16 @@ typedef struct {
 
 typedef VECTOR(table_file) table_files;
 
+/* False when memory runs out. */
+bool table_files_add(arena *scope, table_files *files, const table_file *file);
+
 /* Reads the table's manifests through the client's cache. */
 manifest_source manifest_source_of(const client *from, const resolved_table *table);
 
 typedef struct {
-    table_files files;   /* in the order of the manifests, so the same on every call */
-    table_files deletes; /* empty if none of them can remove a row of `files` */
+    table_files files;       /* in the order of the manifests, so the same on every call */
+    table_files deletes;     /* empty if none of them can remove a row of `files` */
+    table_files all_deletes; /* the same, even then */
     size_t manifests_read;
     size_t manifests_total;
 } live_files;

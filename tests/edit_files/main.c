@@ -10,12 +10,19 @@
 #include <stdlib.h>
 
 static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
-    for (char **argument = commit->context; *argument; argument++) {
+    char **arguments = commit->context;
+    TRY_ALLOC(out->read = NEW(out->change.scope, read_set), err);
+    *out->read =
+        (read_set){.snapshot_id = strtoll(arguments[0], NULL, 10), .sequence_number = ABSENT};
+    for (char **argument = arguments + 1; *argument; argument++) {
         text_list parts = {0};
         TRY_ALLOC(text_split(out->change.scope, *argument, ',', &parts), err);
         data_file file = data_file_make();
         file.path = parts.items[1];
         if (text_equal(parts.items[0], "remove")) {
+            table_file *read = VECTOR_PUSH(out->change.scope, &out->read->files);
+            TRY_ALLOC(read, err);
+            TRY(location_parse(out->change.scope, file.path, &read->where, err));
             TRY(change_remove_file(&out->change, &file, err));
             continue;
         }
@@ -28,26 +35,15 @@ static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
     return OK;
 }
 
-static status only_appends(snapshot_commit *commit, const snapshot *newer, error *err) {
-    (void)commit;
-    SCRATCH(scope);
-    pairs summary = {0};
-    TRY(snapshot_summary(&scope, newer, &summary, err));
-    if (!text_equal(pairs_get(&summary, "operation"), "append"))
-        return FAIL(err, ERR_FENCED, "another commit has removed rows");
-    return OK;
-}
-
 static status run(char **arguments, error *err) {
     SCRATCH(scope);
     client *from = NULL;
     table_ref table;
     TRY(client_open(&scope, arguments[0], &from, err));
     TRY(table_ref_parse(&scope, slice_of(arguments[1]), &table, err));
-    snapshot_operation operation = {.name = arguments[2], .plan = plan, .validate = only_appends};
-    snapshot_commit commit = {.operation = &operation,
-                              .context = arguments + 4,
-                              .read_snapshot_id = strtoll(arguments[3], NULL, 10)};
+    snapshot_operation operation = {.name = arguments[2], .plan = plan};
+    snapshot_commit commit = {
+        .operation = &operation, .context = arguments + 3, .needs_history = true};
     return snapshot_commit_run(&scope, from, &table, &commit, err);
 }
 

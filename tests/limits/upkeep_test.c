@@ -161,7 +161,8 @@ static size_t left_unmerged(size_t count, size_t length) {
 
     manifest_rows rows = {0};
     new_files written = {0};
-    ASSERT_OK(merge_carry_over(&test_scope, &base, &base.manifests, &rows, &written, &test_error));
+    ASSERT_OK(
+        merge_carry_over(&test_scope, &base, &base.manifests, false, &rows, &written, &test_error));
     return rows.count - written.count;
 }
 

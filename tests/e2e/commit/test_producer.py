@@ -78,7 +78,7 @@ def test_a_removal_outlasts_an_append_and_a_lost_reply(target, host, proxy, file
 def test_a_removal_is_validated_after_a_conflict(target, host, proxy, files):
     first, remove = head(target), f"remove,{files[0]}"
     proxy.on(*COMMIT, faults.before(lambda: target.table.refresh().delete("id < 3")))
-    assert "another commit has removed rows" in edit(host, target.name, "delete", first, remove)
+    assert f"has removed {files[0]}" in edit(host, target.name, "delete", first, remove)
     assert "no longer has it" in edit(host, target.name, "delete", head(target), remove)
 
     undone = head(target)

@@ -38,7 +38,7 @@ static void append_one(history *log, bool deletes) {
     const table_metadata *table = log->base.metadata;
     ASSERT_OK(base_new_manifest(&test_scope, &log->base, table->current_schema, table->default_spec,
                                 &entry, 1, &files, &rows, &test_error));
-    ASSERT_OK(merge_carry_over(&test_scope, &log->base, &log->base.manifests, &rows, &files,
+    ASSERT_OK(merge_carry_over(&test_scope, &log->base, &log->base.manifests, false, &rows, &files,
                                &test_error));
     for (size_t i = 0; i < files.count; i++) {
         ASSERT_OK(storage_create(&log->store, &files.items[i].where, files.items[i].contents,

@@ -118,10 +118,10 @@ Test(producer, kept_files_keep_their_row_ids_and_sequence_numbers) {
 
     take(rows("/t/a")), take(rows("/t/d"));
     ASSERT_OK(commit("delete"));
-    cr_assert_str_eq(entries(), "-a:1:0 =c:1:20 |-d:2:30 |+e:1:40 |");
+    cr_assert_str_eq(entries(), "-a:1:0 =c:1:20 -d:2:30 |+e:1:40 |");
     take(rows("/t/e"));
     ASSERT_OK(commit("delete"));
-    cr_assert_str_eq(entries(), "-e:1:40 |-a:1:0 =c:1:20 |");
+    cr_assert_str_eq(entries(), "-e:1:40 |-a:1:0 =c:1:20 -d:2:30 |");
     cr_assert_eq(summary("total-data-files"), 1);
 }
 
