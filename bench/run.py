@@ -24,6 +24,7 @@ BENCHMARKS = {
     "commit": ["commit.py"],
     "ingest": ["commit.py", "--ingest"],
     "follow": ["follow.py"],
+    "many_tables": ["many_tables.py"],
 }
 PAGE = install.ROOT / "docs/performance.md"
 

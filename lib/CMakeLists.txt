@@ -103,7 +103,9 @@ add_library(icefence_objects OBJECT
   follow/follow.c
   follow/follow_keys.c
   follow/ledger.c
+  follow/pace.c
   follow/refresh.c
+  follow/table_polls.c
   iceberg/filter.c
   iceberg/filter_tokens.c
   iceberg/manifest/avro_decode.c
@@ -141,6 +143,7 @@ add_library(icefence_objects OBJECT
   json/read.c
   json/state_file.c
   json/write.c
+  net/handle_pool.c
   net/http.c
   net/http_curl.c
   plan/attach.c

@@ -5,10 +5,12 @@
  * server is proven not to, targets are views, and an engine table is detached, never dropped. */
 #include "plan/attach.h"
 #include "base/map.h"
+#include "base/os.h"
 #include "base/random.h"
 #include "clickhouse/sql.h"
 #include "follow/drop_table.h"
 #include "follow/job.h"
+#include "follow/table_polls.h"
 #include "plan/scan.h"
 #include "table/mark.h"
 #include "table/verify.h"
@@ -45,8 +47,9 @@ static const char *on_cluster(arena *scope, const follow_job *job) {
     return job->server.cluster ? sql_format(scope, " ON CLUSTER $q", job->server.cluster) : "";
 }
 
-/* The occupants of the job's target, or of its whole database, by name. */
-static status list_occupants(arena *scope, const follow_job *job, map *out, error *err) {
+/* What stands under `name` in the job's database, or under every name if that is NULL. */
+static status list_occupants(arena *scope, const follow_job *job, const char *name, map *out,
+                             error *err) {
     const char *cluster = job->server.cluster;
     buf sql = buf_make(scope, SQL_MOST_BYTES);
     /* An Iceberg table forgets its comment when it is first read, but its definition does not. */
@@ -61,8 +64,8 @@ static status list_occupants(arena *scope, const follow_job *job, map *out, erro
     else
         sql_append(&sql, "SELECT name, $s, 1, engine = 'View' FROM system.tables", comment);
     sql_append(&sql, " WHERE database = $q", job->target.database);
-    if (job->target.name)
-        sql_append(&sql, " AND name = $q", job->target.name);
+    if (name)
+        sql_append(&sql, " AND name = $q", name);
     buf_text(&sql, cluster ? " GROUP BY name" : "");
     TRY(buf_check(&sql, "the query", err));
     clickhouse_result rows;
@@ -180,8 +183,9 @@ static status drop_target(follow_job *job, const occupant *present, const sql_ta
                                 err);
 }
 
+/* Sets `*touched` unless the target was as it should be. */
 static status pin(follow_job *job, const map *occupants, const sql_table *target,
-                  const resolved_table *table, error *err) {
+                  const resolved_table *table, bool *touched, error *err) {
     SCRATCH(scope);
     const map_entry *entry = map_find(occupants, slice_of(target->name));
     const occupant *present = entry ? entry->value : NULL;
@@ -194,6 +198,7 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
     TRY(write_label(&scope, job, table, definition.data, &comment, err));
     if (present && present->on_every_node && text_equal(present->comment, comment))
         return OK;
+    *touched = true;
     const char *cluster = on_cluster(&scope, job);
     TRY_ALLOC(cluster, err);
     bool moved = true;
@@ -225,20 +230,25 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
 
 status attach_target(arena *scope, follow_job *job, resolved_table *table, error *err) {
     map occupants = {0};
-    TRY(list_occupants(scope, job, &occupants, err));
+    TRY(list_occupants(scope, job, job->target.name, &occupants, err));
     TRY(resolve_table(scope, job->client, &job->source, &(resolve_options){0}, table, err));
-    return pin(job, &occupants, &job->target, table, err);
+    return pin(job, &occupants, &job->target, table, &(bool){0}, err);
 }
 
 /* Pins one table of the namespace, or drops its target once the catalog itself denies having it. */
-static status mirror(follow_job *job, const map *occupants, const char *name, error *err) {
+static status poll_member(follow_job *job, const char *name, const void *listed, bool *touched,
+                          error *err) {
     SCRATCH(scope);
+    map own = {0};
+    const map *occupants = listed ? listed : &own;
+    if (!listed)
+        TRY(list_occupants(&scope, job, name, &own, err));
     table_ref ref = {job->source.catalog, {job->source.id.levels, name}, NULL, ABSENT};
     sql_table target = {job->target.database, name};
     resolved_table table;
     status result = resolve_table(&scope, job->client, &ref, &(resolve_options){0}, &table, err);
     if (result == OK)
-        return pin(job, occupants, &target, &table, err);
+        return pin(job, occupants, &target, &table, touched, err);
     if (result != ERR_NOT_FOUND)
         return result;
     const map_entry *entry = map_find(occupants, slice_of(name));
@@ -246,6 +256,7 @@ static status mirror(follow_job *job, const map *occupants, const char *name, er
     if (!entry || read_label(&scope, ((occupant *)entry->value)->comment, &old, err) != OK ||
         old.table != hash_of(table.name))
         return OK;
+    *touched = true;
     TRY(drop_target(job, entry->value, &target, err));
     job->metrics.changes++;
     job_report(job, "%s is gone, and so is %s.%s", table.name, target.database, name);
@@ -253,7 +264,7 @@ static status mirror(follow_job *job, const map *occupants, const char *name, er
 }
 
 /* The namespace's tables, and those that were attached from it earlier. */
-static status names_to_mirror(arena *scope, const follow_job *job, const map *occupants, map *names,
+static status list_members(arena *scope, const follow_job *job, const map *occupants, map *names,
                               error *err) {
     catalog *from = NULL;
     table_id_list tables = {0};
@@ -281,19 +292,12 @@ static status attach_poll(follow_job *job, error *err) {
     resolved_table table;
     if (job->target.name)
         return attach_target(&scope, job, &table, err);
-    map occupants = {0};
-    map names = {0};
-    TRY(list_occupants(&scope, job, &occupants, err));
-    TRY(names_to_mirror(&scope, job, &occupants, &names, err));
-    size_t failed = 0;
-    for (size_t i = 0; i < names.entries.count && !job->options->stopping; i++) {
-        error later; /* one table's trouble does not hold up the others */
-        failed +=
-            mirror(job, &occupants, names.entries.items[i].key.data, failed ? &later : err) != OK;
-    }
-    if (failed > 1)
-        error_advise(err, "%zu more tables failed", failed - 1);
-    return failed ? err->code : OK;
+    map *occupants = NEW(&scope, map);
+    TRY_ALLOC(occupants, err);
+    table_listing members = {.began_us = os->monotonic_us(), .listed = occupants, .poll = poll_member};
+    TRY(list_occupants(&scope, job, NULL, occupants, err));
+    TRY(list_members(&scope, job, occupants, &members.names, err));
+    return table_polls_pass(job, &scope, &members, err);
 }
 
 static status configure_attach(arena *owner, follow_job *job, error *err) {

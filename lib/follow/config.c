@@ -2,6 +2,7 @@
  * read the rest, and names the job's files in the state folder. */
 #include "base/digest.h"
 #include "follow/job.h"
+#include "follow/pace.h"
 
 #include <strings.h>
 
@@ -84,7 +85,7 @@ static status read_job(arena *owner, follow_job *job, const follow_jobs *others,
     for (size_t i = 0; i < others->count; i++)
         if (text_equal(others->items[i]->state_path, job->state_path))
             return FAIL(err, ERR_CONFIG, "[job.%s] has the same target", others->items[i]->name);
-    return OK;
+    return pace_join(owner, job, known, others, err);
 }
 
 static void release_lock(void *job) {
@@ -114,7 +115,8 @@ status follow_jobs_of(arena *owner, client *from, const text_list *names, follow
         *job = (follow_job){.name = section->name,
                             .settings = &section->values,
                             .client = from,
-                            .options = options};
+                            .options = options,
+                            .probing = PTHREAD_MUTEX_INITIALIZER};
         job->metrics.current_at_us = deadline_in(0).at_us;
         TRY_IN(read_job(owner, job, out, err), err, "%s:%d: [job.%s]", settings->path,
                section->line, section->name);

@@ -58,10 +58,13 @@ status job_drop_keeps_files(follow_job *job, bool *keeps_files, error *err) {
     int64_t uptime_s = 0;
     int64_t now_us = os->monotonic_us();
     slice_to_int64(slice_of(clickhouse_cell(&facts, 0, 0)), &uptime_s);
+    status result = OK;
+    pthread_mutex_lock(&job->probing);
     if (!job->probed_at_us || uptime_s * 1000000 <= now_us - job->probed_at_us) {
-        TRY(probe(&scope, job, &job->drop_keeps_files, err));
-        job->probed_at_us = now_us;
+        result = probe(&scope, job, &job->drop_keeps_files, err);
+        job->probed_at_us = result == OK ? now_us : 0;
     }
     *keeps_files = job->drop_keeps_files;
-    return OK;
+    pthread_mutex_unlock(&job->probing);
+    return result;
 }

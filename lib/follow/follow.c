@@ -2,9 +2,12 @@
  * interval, backs off after failures, and counts what happened for the metrics. It also sends
  * the jobs' statements to ClickHouse. */
 #include "base/file.h"
+#include "base/random.h"
 #include "clickhouse/pinned.h"
 #include "clickhouse/sql.h"
 #include "follow/job.h"
+#include "follow/pace.h"
+#include "follow/table_polls.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -14,7 +17,6 @@ enum {
     DEFAULT_POLL_MS = 250,
     DEFAULT_LONGEST_BACKOFF_MS = 30 * 1000,
     DEFAULT_STEP_TIMEOUT_MS = 3600 * 1000,
-    NAP_MS = 100,
     ID_STILL_RUNNING = 216
 };
 
@@ -123,32 +125,38 @@ static status take_lock(follow_job *job, error *err) {
 }
 
 static status poll_job(follow_job *job, error *err) {
-    int64_t began_us = os->monotonic_us();
+    job->failed_in_part = false;
+    TRY(take_lock(job, err));
+    job->checked_up_to_us = os->monotonic_us();
     status result = job->type->poll(job, err);
     job->metrics.polls++;
     if (result == OK)
-        job->metrics.current_at_us = began_us;
+        job->metrics.current_at_us = job->checked_up_to_us;
     return result;
 }
 
 status follow_once(follow_job *job, error *err) {
-    TRY(take_lock(job, err));
-    return poll_job(job, err);
+    status result = poll_job(job, err);
+    table_polls_end(job);
+    return result;
 }
 
-static void wait_until(const follow_job *job, deadline due) {
-    for (int64_t left = 0; (left = deadline_left_ms(due)) > 0 && !job->options->stopping;)
-        os->sleep_us((left < NAP_MS ? left : NAP_MS) * 1000);
+int64_t job_backoff_ms(const follow_job *job, int earlier_failures) {
+    return backoff_ms(earlier_failures, pairs_int(job->settings, "poll-ms", DEFAULT_POLL_MS),
+                      pairs_int(job->settings, "max-backoff-ms", DEFAULT_LONGEST_BACKOFF_MS));
 }
 
 void follow_forever(follow_job *job) {
-    int64_t poll_ms = pairs_int(job->settings, "poll-ms", DEFAULT_POLL_MS);
-    int64_t longest_ms = pairs_int(job->settings, "max-backoff-ms", DEFAULT_LONGEST_BACKOFF_MS);
+    int64_t poll_us = pairs_int(job->settings, "poll-ms", DEFAULT_POLL_MS) * 1000;
     error last = {0};
+    job->runs_forever = true;
+    /* Jobs that started together would poll in bursts. */
+    int64_t offset_us = (int64_t)(random_u64() % (uint64_t)(pace_round_us(job) + 1));
+    pace_wait(job, (deadline){os->monotonic_us() + offset_us});
     for (int failures = 0; !job->options->stopping;) {
-        deadline next = deadline_in(poll_ms);
+        int64_t began_us = os->monotonic_us();
         error err = {0};
-        status result = follow_once(job, &err);
+        status result = poll_job(job, &err);
         bool standing_by = result == ERR_EXISTS && !job->metrics.active;
         /* Only spares the log a repeated line. Two causes can share a code, and both must show. */
         if (result != OK && !text_equal(err.message, last.message))
@@ -156,15 +164,18 @@ void follow_forever(follow_job *job) {
         if (result == OK && *last.message)
             job_report(job, "up to date again");
         last = result == OK ? (error){0} : err;
-        if (result == OK || standing_by) {
+        job->metrics.failures += result != OK && !standing_by;
+        int64_t round_us = pace_round_us(job);
+        deadline next = {began_us + (poll_us > round_us ? poll_us : round_us)};
+        if (result == OK || standing_by || job->failed_in_part) {
             failures = 0;
         } else {
-            job->metrics.failures++;
-            next = deadline_in(poll_ms + backoff_ms(failures, poll_ms, longest_ms));
+            next.at_us += os->monotonic_us() - began_us + job_backoff_ms(job, failures) * 1000;
             failures += failures < 30;
         }
-        wait_until(job, next);
+        pace_wait(job, next);
     }
+    table_polls_end(job);
 }
 
 static void write_label(buf *out, const char *text) {

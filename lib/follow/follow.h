@@ -1,5 +1,5 @@
-/* Jobs that keep ClickHouse tables and views in step with Iceberg tables. A job belongs to one
- * thread; only its `metrics` may be read by others. */
+/* Jobs that keep ClickHouse tables and views in step with Iceberg tables. A job has a thread of its
+ * own. Others may only read its `metrics`, unless it starts them itself (table_polls.h). */
 #ifndef ICEFENCE_FOLLOW_FOLLOW_H
 #define ICEFENCE_FOLLOW_FOLLOW_H
 
@@ -8,6 +8,7 @@
 #include "follow/job_type.h"
 #include "table/resolve.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 enum {
@@ -47,6 +48,14 @@ struct follow_job {
     follow_options *options;
     job_metrics metrics;
     arena lock;
+    bool runs_forever;
+    struct catalog_pace *pace;
+    int64_t paced_tables;
+    struct table_polls *tables; /* NULL unless it has many */
+    /* A poll of many tables may lower the first, which starts as the poll's own time. With the
+     * second it says that only some failed, and that those back off by themselves. */
+    int64_t checked_up_to_us;
+    bool failed_in_part;
     bool rebuilt;
     /* What an append job last caught up with, and until when it trusts that without asking. */
     uint64_t settled_state;
@@ -55,6 +64,7 @@ struct follow_job {
     int64_t copied_snapshot_id;
     bool knows_copied;
     /* What job_drop_keeps_files last found, and when. */
+    pthread_mutex_t probing;
     bool drop_keeps_files;
     int64_t probed_at_us;
 };

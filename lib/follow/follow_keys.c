@@ -8,6 +8,7 @@ static const char type_choices[] = JOB_TYPES(AS_CHOICE);
 
 const config_key follow_keys[] = {
     {"follow", "metrics-listen", CONFIG_TEXT, NULL},
+    {"catalog.", "max-polls-per-second", CONFIG_NUMBER, NULL},
     {"job.", "type", CONFIG_CHOICE, type_choices + 1},
     {"job.", "server", CONFIG_TEXT, NULL},
     {"job.", "table", CONFIG_TEXT, NULL},

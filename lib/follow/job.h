@@ -17,6 +17,9 @@ status job_read_target(arena *owner, follow_job *job, error *err);
 /* Says what the job has done. A dry run has done nothing, and stays silent. */
 void job_report(const follow_job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* How long to wait after one more failure in a row, beyond the usual interval. */
+int64_t job_backoff_ms(const follow_job *job, int earlier_failures);
+
 /* Whether it was asked to start over, and has yet to. */
 static inline bool job_is_rebuilding(const follow_job *job) {
     return job->options->rebuild && !job->rebuilt;

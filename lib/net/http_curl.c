@@ -1,26 +1,15 @@
-/* The HTTP transport, on libcurl. A request borrows a handle from a pool, and with it that handle's
- * open connections. The pool's lock is held only to take and return a handle, never during I/O. */
+/* The HTTP transport, on libcurl. A request borrows a handle from the pool (handle_pool.h), sets it
+ * up, and turns libcurl's outcome into a response or an error. */
 #include "base/os.h"
-#include "net/http.h"
+#include "net/handle_pool.h"
 
-#include <curl/curl.h>
-#include <pthread.h>
 #include <strings.h>
-#include <unistd.h>
 
 enum {
-    MOST_IDLE_HANDLES = 128,
     BUFFER_BYTES = 64 * 1024,
     STREAM_BUFFER_BYTES = 512 * 1024,
     MOST_HEADER_BYTES = 256 * 1024
 };
-
-/* Each handle keeps its own connections; the most recently used one is the likeliest to be warm. */
-static struct {
-    pthread_mutex_t mutex;
-    CURL *idle[MOST_IDLE_HANDLES];
-    size_t count;
-} pool = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 typedef struct {
     arena *scope;
@@ -34,37 +23,6 @@ typedef struct {
     status stream_failure; /* of the sink or the source, whose message is in `err` */
     error *err;
 } exchange;
-
-/* A forked child must not talk on its parent's connections, nor close their TLS sessions. */
-static void forget_pool(void) {
-    pthread_mutex_init(&pool.mutex, NULL);
-    pool.count = 0;
-}
-
-static void start_curl(void) {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-    pthread_atfork(NULL, NULL, forget_pool);
-}
-
-static CURL *take_handle(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_curl);
-    pthread_mutex_lock(&pool.mutex);
-    CURL *handle = pool.count ? pool.idle[--pool.count] : NULL;
-    pthread_mutex_unlock(&pool.mutex);
-    return handle ? handle : curl_easy_init();
-}
-
-static void return_handle(void *handle) {
-    curl_easy_reset(handle);
-    pthread_mutex_lock(&pool.mutex);
-    bool kept = pool.count < MOST_IDLE_HANDLES;
-    if (kept)
-        pool.idle[pool.count++] = handle;
-    pthread_mutex_unlock(&pool.mutex);
-    if (!kept)
-        curl_easy_cleanup(handle);
-}
 
 /* Whether the reply's body goes to the caller's sink. */
 static bool streams_reply(const exchange *call) {
@@ -246,8 +204,8 @@ status http_curl_exchange(arena *scope, const http_request *request, http_respon
                           error *err) {
     char detail[CURL_ERROR_SIZE] = "";
     SCRATCH(work);
-    CURL *handle = take_handle();
-    TRY_ALLOC(handle && arena_defer(&work, return_handle, handle), err);
+    CURL *handle = NULL;
+    TRY(handle_borrow(&work, request, &handle, err));
     exchange call = {.scope = scope,
                      .request = request,
                      .response = response,
