@@ -1,10 +1,11 @@
 """The harness itself, where a fault in it would let other tests pass for no reason."""
 
+import os
 import subprocess
 
 import pytest
 
-from harness import faults
+from harness import faults, isolation
 from harness.web import Reply, fetch
 
 
@@ -32,3 +33,10 @@ def test_a_sanitizer_report_is_noticed(fault, tmp_path, sanitizer_reports):
     subprocess.run(compile_it, input=source, text=True, check=True)
     subprocess.run(tmp_path / "faulty", capture_output=True)
     assert "Sanitizer" in sanitizer_reports.take()
+
+
+@pytest.mark.parametrize("name", isolation.ADDRESSES)
+def test_a_child_that_could_reach_a_cloud_is_not_started(name):
+    env = {key: value for key, value in os.environ.items() if key != name}
+    with pytest.raises(isolation.ReachesOut, match=name):
+        subprocess.run(["true"], env=env)

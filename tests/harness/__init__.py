@@ -3,7 +3,6 @@
 docs/testing.md lists the modules; tests/conftest.py turns them into fixtures.
 """
 
-import os
+from harness import isolation
 
-# Without keys, AWS clients would ask the cloud metadata address. Children inherit this.
-os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+isolation.install()

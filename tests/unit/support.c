@@ -1,11 +1,27 @@
 #include "support.h"
 
+#include <arpa/inet.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 arena test_scope;
 error test_error;
+
+/* No test may ask a real metadata service. This port is ours, and refuses every connection. */
+__attribute__((constructor)) static void leave_the_clouds(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    int closed = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (bind(closed, (struct sockaddr *)&address, size) != 0 ||
+        getsockname(closed, (struct sockaddr *)&address, &size) != 0)
+        abort();
+    char url[32];
+    snprintf(url, sizeof url, "http://127.0.0.1:%d", ntohs(address.sin_port));
+    setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
+    setenv("NO_GCE_CHECK", "true", 1);
+    setenv("AZURE_POD_IDENTITY_AUTHORITY_HOST", url, 1);
+}
 
 static char *swap(char *text, char from, char to) {
     for (char *at = text; (at = strchr(at, from));)
