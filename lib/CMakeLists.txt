@@ -14,10 +14,18 @@ add_library(icefence_objects OBJECT
   api/open.c
   api/read.c
   api/write.c
+  auth/aws_metadata.c
+  auth/aws_profile.c
+  auth/aws_sts.c
+  auth/azure.c
+  auth/cloud.c
   auth/credentials.c
   auth/fixed.c
   auth/google.c
+  auth/google_federation.c
   auth/oauth.c
+  auth/search.c
+  auth/send.c
   auth/sigv4.c
   base/arena.c
   base/assert.c
@@ -171,6 +179,7 @@ add_library(icefence_objects OBJECT
   rest/table_ref.c
   rest/table_reply.c
   rest/transport.c
+  rest/vending.c
   storage/gcs.c
   storage/local.c
   storage/location.c

@@ -47,6 +47,10 @@ static bool examine_login(diagnosis *out, catalog *in, deadline due) {
                          "check warehouse and prefix, and the catalog's log");
     if (listed)
         report_ok(out, "login", "catalog '%s' lists its namespaces to us", catalog_name(in));
+    const char *origin = catalog_login_origin(&scope, in);
+    if (origin)
+        report_ok(out, "credentials", "those for catalog '%s' come from %s", catalog_name(in),
+                  origin);
     examine_clock(out, in, &response);
     return listed;
 }

@@ -5,9 +5,31 @@
 #include "ingest/create.h"
 #include "plan/examine.h"
 #include "plan/scan.h"
+#include "storage/driver.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+static void examine_credentials(diagnosis *out, const resolved_table *table) {
+    SCRATCH(scope);
+    const location *file = &table->metadata_file;
+    if (!storage_drivers[file->store]->has_buckets)
+        return;
+    /* An earlier process may have verified this state, and then nothing has been sent yet. */
+    error err;
+    stored_file info;
+    status result = storage_stat(&table->store, file, &info, &err);
+    if (!passed(out, FINDING_FAILURE, "credentials", result == ERR_NOT_FOUND ? OK : result, &err,
+                "check the storage keys"))
+        return;
+    const credentials *used =
+        credentials_cached(&scope, &storage_service_for(&table->store, file)->credentials);
+    if (used && used->origin)
+        report_ok(out, "credentials", "those for the files of %s come from %s", table->name,
+                  used->origin);
+    else
+        report_ok(out, "credentials", "the files of %s are read without any", table->name);
+}
 
 const resolved_table *examine_storage(diagnosis *out, client *from, const table_ref *ref) {
     error err;
@@ -28,6 +50,8 @@ const resolved_table *examine_storage(diagnosis *out, client *from, const table_
     else
         report_ok(out, "storage", "the head of %s is in storage: %s", table->name,
                   table->metadata_file.uri);
+    if (table->verified != VERIFIED_CATALOG)
+        examine_credentials(out, table);
     return table;
 }
 

@@ -1,31 +1,33 @@
 /* The providers whose credentials are simply written down: in properties (the config's, or those
  * that a catalog vends), or in the AWS_* environment variables. Keys are taken as a set, so that
  * one place's access key never meets another's secret. */
-#include "auth/credentials.h"
+#include "auth/cloud.h"
 #include "auth/sigv4.h"
-
-#include <stdlib.h>
 
 static bool find_in_properties(credential_source *source) {
     const credentials *names = source->property_names;
     const pairs *from = &source->settings;
-    credentials found = {pairs_get(from, names->access_key), pairs_get(from, names->secret_key),
-                         pairs_get(from, names->session_token), pairs_get(from, names->token)};
+    credentials found = {.access_key = pairs_get(from, names->access_key),
+                         .secret_key = pairs_get(from, names->secret_key),
+                         .session_token = pairs_get(from, names->session_token),
+                         .token = pairs_get(from, names->token)};
     if (!found.access_key && !found.secret_key && !found.token)
         return false;
     source->fixed = found;
-    return true;
+    return source->is_configured = true;
 }
 
-static const char *from_environment(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
+static bool find_anonymous(credential_source *source) {
+    if (!pairs_bool(&source->settings, "s3.anonymous", false))
+        return false;
+    source->fixed = (credentials){.origin = "nowhere, since s3.anonymous is set"};
+    return source->is_configured = true;
 }
 
 static bool find_in_environment(credential_source *source) {
-    credentials found = {.access_key = from_environment("AWS_ACCESS_KEY_ID"),
-                         .secret_key = from_environment("AWS_SECRET_ACCESS_KEY"),
-                         .session_token = from_environment("AWS_SESSION_TOKEN")};
+    credentials found = {.access_key = environment_value("AWS_ACCESS_KEY_ID"),
+                         .secret_key = environment_value("AWS_SECRET_ACCESS_KEY"),
+                         .session_token = environment_value("AWS_SESSION_TOKEN")};
     if (!found.access_key && !found.secret_key)
         return false;
     source->fixed = found;
@@ -34,9 +36,11 @@ static bool find_in_environment(credential_source *source) {
 
 const char *aws_region_or_default(const char *region) {
     if (!region)
-        region = from_environment("AWS_REGION");
-    return region ? region : from_environment("AWS_DEFAULT_REGION");
+        region = environment_value("AWS_REGION");
+    return region ? region : environment_value("AWS_DEFAULT_REGION");
 }
 
-const credential_provider properties_provider = {"properties", find_in_properties, NULL};
-const credential_provider aws_environment_provider = {"the environment", find_in_environment, NULL};
+const credential_provider properties_provider = {"the config", find_in_properties, NULL};
+const credential_provider aws_anonymous_provider = {"the config", find_anonymous, NULL};
+const credential_provider aws_environment_provider = {"AWS_ACCESS_KEY_ID", find_in_environment,
+                                                      NULL};

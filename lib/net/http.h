@@ -27,6 +27,7 @@ typedef struct http_request {
     deadline due;
     http_tls tls;
     bool accept_compressed;
+    bool direct;     /* never through a proxy */
     bool repeatable; /* sending it twice does no harm */
 } http_request;
 

@@ -152,6 +152,8 @@ static status set_transport(CURL *handle, const http_request *request, error *er
                                                : INT32_MAX));
     /* An endpoint may come from a catalog's reply. */
     TRY_ALLOC(curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https") == CURLE_OK, err);
+    if (request->direct)
+        TRY_ALLOC(curl_easy_setopt(handle, CURLOPT_PROXY, "") == CURLE_OK, err);
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);

@@ -3,7 +3,6 @@
 #include "rest/internal.h"
 
 #include "base/url.h"
-#include "storage/storage.h"
 
 #include <strings.h>
 
@@ -60,6 +59,9 @@ status catalog_new(arena *owner, const char *name, const pairs *settings, catalo
     TRY(url_parse(owner, made->uri, &parts, err));
     made->compresses = !url_is_loopback(&parts);
     TRY(set_up_login(owner, made, err));
+    made->storage = storage_from_properties(settings);
+    made->storage.tls = (http_tls){.ca_file = made->tls.ca_file, .insecure = made->tls.insecure};
+    TRY(storage_add_identity(owner, &made->storage, err));
     made->has_credentials = made->signs || made->tokens.provider || made->tls.cert_file;
     for (size_t i = 0; i < settings->count; i++) {
         const char *key = settings->items[i].key;
@@ -89,6 +91,11 @@ http_tls catalog_tls(const catalog *from) {
     return from->tls;
 }
 
+const char *catalog_login_origin(arena *scope, const catalog *from) {
+    const credentials *used = credentials_cached(scope, from->signs ? &from->signer : &from->tokens);
+    return used ? used->origin : NULL;
+}
+
 bool catalog_trusts(const catalog *from, const char *url) {
     SCRATCH(scope);
     url_parts parts;
@@ -107,34 +114,20 @@ bool catalog_trusts(const catalog *from, const char *url) {
     return false;
 }
 
-static void hide(char *message, const char *secret) {
-    enum {
-        SHORTEST = 4, /* anything shorter would only garble the message */
-        LONGEST = 24  /* a message may have been cut off inside the secret */
-    };
-    size_t size = secret ? strlen(secret) : 0;
-    for (char *at = message; size >= SHORTEST && (at = memmem(at, strlen(at), secret,
-                                                              size < LONGEST ? size : LONGEST));) {
-        size_t same = 0;
-        while (secret[same] && at[same] == secret[same])
-            same++;
-        memmove(at + 3, at + same, strlen(at + same) + 1);
-        at = (char *)memset(at, '*', 3) + 3;
-    }
-}
-
 void hide_secrets(catalog *from, error *err) {
     for (size_t i = 0; i < from->settings->count; i++) {
         const pair *setting = &from->settings->items[i];
         if (!is_secret_key(setting->key))
             continue;
-        hide(err->message, setting->value);
+        credentials_hide(err, setting->value);
         const char *joint = strpbrk(setting->value, ": "); /* id:secret, or Bearer token */
-        hide(err->message, joint ? joint + 1 : NULL);
+        credentials_hide(err, joint ? joint + 1 : NULL);
     }
     SCRATCH(scope);
     const credentials *current = credentials_cached(&scope, &from->tokens);
-    hide(err->message, current ? current->token : NULL);
+    credentials_hide(err, current ? current->token : NULL);
+    current = credentials_cached(&scope, &from->signer);
+    credentials_hide(err, current ? current->session_token : NULL);
 }
 
 /* Callers act on a table's absence, so only the catalog's own word may prove it: a proxy without a

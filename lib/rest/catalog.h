@@ -21,6 +21,9 @@ const pairs *catalog_settings(const catalog *from);
 size_t catalog_reply_limit(const catalog *from);
 http_tls catalog_tls(const catalog *from);
 
+/* Where the credentials of the last request came from, or NULL unless they came from a provider. */
+const char *catalog_login_origin(arena *scope, const catalog *from);
+
 /* Whether the config file names the host of `url`, so that configured credentials may go there. */
 bool catalog_trusts(const catalog *from, const char *url);
 

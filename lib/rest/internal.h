@@ -2,9 +2,9 @@
 #ifndef ICEFENCE_REST_INTERNAL_H
 #define ICEFENCE_REST_INTERNAL_H
 
-#include "auth/credentials.h"
 #include "base/cache.h"
 #include "rest/catalog.h"
+#include "storage/storage.h"
 
 #include <pthread.h>
 
@@ -18,13 +18,14 @@ struct catalog {
     bool compresses;      /* pays over a network, and only costs time on loopback */
     size_t reply_limit;
     http_tls tls;
-    login_options login;
+    storage storage;          /* with our own identity, which all its tables share */
+    credential_source signer; /* it has no provider unless the catalog `signs` */
     credential_source tokens; /* it has no provider unless the catalog needs a login */
     cache *remembered;        /* the catalog_config, so that its readers outlive its replacement */
     pthread_mutex_t fetching_config; /* makes the threads that need it wait for one request */
 };
 
-/* Sets `login` and `tokens` from the catalog's settings. */
+/* Sets `signer` and `tokens` from the catalog's settings. */
 status set_up_login(arena *owner, catalog *made, error *err);
 
 /* Sends `request` with credentials added; retries, renews the token and follows redirects as

@@ -13,7 +13,7 @@ const config_key rest_keys[] = {
     {"catalog.", "header.*", CONFIG_SECRET, NULL},
     {"catalog.", "trusted-hosts", CONFIG_TEXT, NULL},
 
-    {"catalog.", "rest.auth.type", CONFIG_CHOICE, "none|basic|oauth2|sigv4|google"},
+    {"catalog.", "rest.auth.type", CONFIG_CHOICE, "none|basic|oauth2|sigv4|google|entra"},
     {"catalog.", "token", CONFIG_SECRET, NULL},
     {"catalog.", "credential", CONFIG_SECRET, NULL},
     {"catalog.", "oauth2-server-uri", CONFIG_URL, NULL},

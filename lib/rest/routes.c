@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "base/url.h"
-#include "storage/storage.h"
+#include "rest/vending.h"
 
 #include <strings.h>
 
@@ -79,14 +79,6 @@ static status build_url(arena *scope, const catalog *to, const catalog_config *s
     return buf_finish(&url, "the URL", text, err);
 }
 
-static bool asks_for_keys(const catalog *to) {
-    const pairs *settings = to->settings;
-    bool needs_keys =
-        !storage_has_access_keys(settings) && !text_equal(pairs_get(settings, "verify"), "catalog");
-    return pairs_bool(settings, "vended-credentials", needs_keys) &&
-           !pairs_get(settings, "header.x-iceberg-access-delegation");
-}
-
 static bool add_headers(arena *scope, const catalog *to, const catalog_request *request,
                         pairs *headers) {
     return pairs_add(scope, headers, "Accept", "application/json") &&
@@ -96,7 +88,7 @@ static bool add_headers(arena *scope, const catalog *to, const catalog_request *
            (!request->etag || pairs_add(scope, headers, "If-None-Match", request->etag)) &&
            (!request->idempotency_key ||
             pairs_add(scope, headers, "Idempotency-Key", request->idempotency_key)) &&
-           (!request->wants_storage_keys || !asks_for_keys(to) ||
+           (!request->wants_storage_keys || !vending_is_requested(to) ||
             pairs_add(scope, headers, "X-Iceberg-Access-Delegation", "vended-credentials")) &&
            /* R2: no proxy may answer from its cache without asking the catalog. */
            pairs_add(scope, headers, "Cache-Control", "no-cache");

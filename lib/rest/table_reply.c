@@ -7,6 +7,8 @@
 
 #include "base/os.h"
 #include "base/trace.h"
+#include "rest/internal.h"
+#include "rest/vending.h"
 #include "storage/driver.h"
 
 enum {
@@ -68,7 +70,7 @@ static status add_grant(arena *scope, const char *prefix, const pairs *stated, t
     TRACE("auth", "using vended credentials for %s", *prefix ? prefix : out->table_folder.uri);
     storage_grant *grant = VECTOR_PUSH(scope, &out->store.grants);
     TRY_ALLOC(grant, err);
-    *grant = (storage_grant){prefix, vended};
+    *grant = (storage_grant){prefix, vended, pairs_int(stated, names->vended_expiry, 0)};
     note_expiry(stated, out);
     return OK;
 }
@@ -156,9 +158,7 @@ static status allow_locations(arena *scope, const pairs *settings, table_reply *
 static status set_up_storage(arena *scope, catalog *from, const json *body, deadline due,
                              table_reply *out, error *err) {
     const pairs *settings = catalog_settings(from);
-    out->store = storage_from_properties(settings);
-    out->store.tls = catalog_tls(from);
-    out->store.tls.cert_file = out->store.tls.key_file = NULL; /* those are for the catalog */
+    out->store = from->storage;
     TRY(location_parse(scope, out->metadata.location, &out->table_folder, err));
     TRY(allow_locations(scope, settings, out, err));
     if (!storage_drivers[out->table_folder.store]->has_buckets)
@@ -166,9 +166,7 @@ static status set_up_storage(arena *scope, catalog *from, const json *body, dead
     pairs stated = {0};
     TRY(collect_stated(scope, from, body, due, &stated, err));
     TRY(choose_endpoints(scope, from, body, &stated, out, err));
-    const credentials *names = &names_for(out)->configured;
-    bool has_own_keys = pairs_get(settings, names->access_key) || pairs_get(settings, names->token);
-    return pairs_bool(settings, "vended-credentials", !has_own_keys)
+    return vending_is_accepted(from, out->table_folder.store)
                ? add_grants(scope, body, &stated, out, err)
                : OK;
 }

@@ -36,22 +36,45 @@ static status add_login_headers(arena *scope, const void *context, http_request 
                : OK;
 }
 
-status set_up_login(arena *owner, catalog *made, error *err) {
-    static const credential_provider *const providers[] = {&google_provider, &oauth2_provider,
-                                                           NULL};
-    made->tokens = (credential_source){.settings = *made->settings, .login = &made->login};
-    credentials_find(&made->tokens, providers);
-    if (!made->tokens.provider)
+static status set_up_tokens(arena *owner, catalog *made, error *err) {
+    static const credential_provider *const google[] = {GOOGLE_TOKEN_PROVIDERS, NULL};
+    static const credential_provider *const entra[] = {AZURE_TOKEN_PROVIDERS, NULL};
+    static const credential_provider *const oauth2[] = {&oauth2_provider, NULL};
+    const char *type = pairs_get(made->settings, "rest.auth.type");
+    credential_source *tokens = &made->tokens;
+    *tokens = (credential_source){.settings = *made->settings};
+    credentials_find(tokens, text_equal(type, "google")  ? google
+                             : text_equal(type, "entra") ? entra
+                                                         : oauth2);
+    if (!tokens->provider)
         return OK;
-    made->login =
+    tokens->login =
         (login_options){.section = text_format(owner, "catalog.%s", made->name),
                         .default_url = text_format(owner, "%s/v1/oauth/tokens", made->uri),
-                        .tls = made->tls,
+                        .scope = pairs_get(made->settings, "scope"),
+                        .tls = tokens->providers == entra
+                                   ? (http_tls){.ca_file = made->tls.ca_file}
+                                   : made->tls,
                         .add_headers = add_login_headers,
                         .context = made};
-    made->tokens.cache = credential_cache_new(owner);
-    TRY_ALLOC(made->login.section && made->login.default_url && made->tokens.cache, err);
+    tokens->cache = credential_cache_new(owner);
+    TRY_ALLOC(tokens->login.section && tokens->login.default_url && tokens->cache, err);
     return OK;
+}
+
+status set_up_login(arena *owner, catalog *made, error *err) {
+    static const credential_provider *const aws[] = {&aws_role_provider, AWS_KEY_PROVIDERS, NULL};
+    static const credentials names = {.access_key = "rest.access-key-id",
+                                      .secret_key = "rest.secret-access-key",
+                                      .session_token = "rest.session-token"};
+    if (made->signs) {
+        made->signer = (credential_source){.settings = *made->settings,
+                                           .property_names = &names,
+                                           .login.tls.ca_file = made->tls.ca_file};
+        credentials_find(&made->signer, aws);
+        TRY_ALLOC(made->signer.cache = credential_cache_new(owner), err);
+    }
+    return set_up_tokens(owner, made, err);
 }
 
 static const char *basic_authorization(arena *scope, const pairs *settings) {
@@ -62,29 +85,47 @@ static const char *basic_authorization(arena *scope, const pairs *settings) {
     return encoded ? text_format(scope, "Basic %s", encoded) : NULL;
 }
 
-static status sign(arena *scope, const catalog *to, const pairs *properties, http_request *request,
+/* The credentials of one request from one source, if they can be fetched again. */
+typedef struct {
+    const credentials *sent;
+    const credentials *rejected;
+} login_try;
+
+typedef struct {
+    catalog *to;
+    const pairs *merged;
+    login_try token;
+    login_try keys;
+} login_state;
+
+static status sign(arena *scope, login_state *with, const pairs *properties, http_request *request,
                    error *err) {
-    static const credentials names = {"rest.access-key-id", "rest.secret-access-key",
-                                      "rest.session-token", NULL};
-    credential_source source = {.settings = *to->settings, .property_names = &names};
+    const credential_source *signer = &with->to->signer;
     const credentials *keys = NULL;
-    credentials_find(&source, aws_providers);
-    TRY(credentials_get(scope, &source, NULL, request->due, &keys, err));
+    TRY(credentials_get(scope, signer, with->keys.rejected, request->due, &keys, err));
     if (!keys->access_key || !keys->secret_key)
         return FAIL(err, ERR_CONFIG,
                     "SigV4 needs rest.access-key-id and rest.secret-access-key, or "
                     "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+    with->keys.sent = signer->provider->fetch ? keys : NULL;
     const char *region = aws_region_or_default(pairs_get(properties, "rest.signing-region"));
     return sigv4_sign(scope, keys, region,
                       pairs_text(properties, "rest.signing-name", "execute-api"), request, err);
 }
 
-typedef struct {
-    catalog *to;
-    const pairs *merged;
-    const credentials *sent;     /* those last sent, if they came from a login */
-    const credentials *rejected; /* those that were refused */
-} login_state;
+/* Whether the reply calls for one more try, with new credentials. */
+static bool log_in_again(login_state *with, const http_response *response) {
+    /* AWS answers expired keys with 403, and names the reason in a header. */
+    const char *reason = pairs_get_any_case(&response->headers, "x-amzn-ErrorType");
+    bool keys_expired = response->code == 403 && reason && text_starts_with(reason, "ExpiredToken");
+    login_try *refused = keys_expired                                     ? &with->keys
+                         : response->code == 401 || response->code == 419 ? &with->token
+                                                                          : NULL;
+    if (!refused || !refused->sent || refused->rejected)
+        return false;
+    refused->rejected = refused->sent;
+    return true;
+}
 
 static status authorize(arena *scope, login_state *with, http_request *request, error *err) {
     const pairs *settings = with->to->settings;
@@ -97,9 +138,9 @@ static status authorize(arena *scope, login_state *with, http_request *request, 
         TRY_ALLOC(value = basic_authorization(scope, settings), err);
     } else {
         if (with->to->tokens.provider) {
-            TRY(credentials_get(scope, &with->to->tokens, with->rejected, request->due, &with->sent,
+            TRY(credentials_get(scope, &with->to->tokens, with->token.rejected, request->due, &with->token.sent,
                                 err));
-            bearer = with->sent->token;
+            bearer = with->token.sent->token;
         }
         if (bearer)
             TRY_ALLOC(value = text_format(scope, "Bearer %s", bearer), err);
@@ -107,7 +148,7 @@ static status authorize(arena *scope, login_state *with, http_request *request, 
     const char *header = with->to->signs ? "Original-Authorization" : "Authorization";
     if (value && !pairs_get_any_case(&request->headers, header))
         TRY_ALLOC(pairs_add(scope, &request->headers, header, value), err);
-    return with->to->signs ? sign(scope, with->to, properties, request, err) : OK;
+    return with->to->signs ? sign(scope, with, properties, request, err) : OK;
 }
 
 static status prepare(arena *scope, login_state *with, const http_request *plain,
@@ -145,7 +186,7 @@ static status follow(arena *scope, const catalog *to, const char *target, int ho
 static status exchange(arena *scope, catalog *to, const pairs *merged, http_request plain,
                        http_response *response, error *err) {
     SCRATCH(work);
-    login_state with = {to, merged, NULL, NULL};
+    login_state with = {.to = to, .merged = merged};
     bool sent = false; /* by any try: a proxy may have repeated one that was then refused */
     for (int retries = 0, hops = 0;;) {
         http_request request;
@@ -159,13 +200,11 @@ static status exchange(arena *scope, catalog *to, const pairs *merged, http_requ
             continue;
         TRY(result);
         const char *target = redirect_target(&plain, response);
-        bool unauthorized = response->code == 401 || response->code == 419;
         if (target) {
             TRY(follow(&work, to, target, ++hops, &plain, err));
             TRACE("catalog", "following the redirect");
-        } else if (unauthorized && with.sent && !with.rejected) {
+        } else if (log_in_again(&with, response)) {
             TRACE("catalog", "the token was refused; logging in again");
-            with.rejected = with.sent;
         } else {
             return OK;
         }

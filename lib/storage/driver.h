@@ -25,6 +25,7 @@ typedef struct {
 
     storage_property_names properties;
     const credential_provider *const *providers;
+    bool may_be_public; /* with no identity in the config, requests start unsigned */
     /* Fills in what the properties left open. Optional. */
     void (*set_defaults)(object_store *service);
     void (*write_url)(buf *out, const object_store *service, const location *object);
@@ -52,6 +53,9 @@ extern const storage_driver *const storage_drivers[STORE_KINDS];
 
 /* Finds the driver for the scheme that `text` starts with, and gives the text after the scheme. */
 bool storage_find_scheme(const char *text, store_kind *kind, const char **rest);
+
+/* The grant with the longest prefix of `uri`, or NULL. */
+const storage_grant *storage_grant_for(const storage *store, const char *uri);
 
 /* The endpoint and credentials for `object`: the grant with the longest prefix, or else our own. */
 const object_store *storage_service_for(const storage *store, const location *object);

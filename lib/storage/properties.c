@@ -31,15 +31,22 @@ storage storage_from_properties(const pairs *properties) {
     return store;
 }
 
-bool storage_is_property(const char *key) {
-    return config_find_key(declared, "catalog.", key) != NULL;
+status storage_add_identity(arena *owner, storage *store, error *err) {
+    for (size_t kind = 0; kind < STORE_KINDS; kind++) {
+        credential_source *source = &store->services[kind].credentials;
+        if (!source->provider || !source->provider->fetch)
+            continue;
+        TRY_ALLOC(source->cache = credential_cache_new(owner), err);
+        source->login.tls.ca_file = store->tls.ca_file; /* ssl.verify never applies to a cloud */
+        source->is_optional = !source->is_configured;
+        if (source->is_optional && storage_drivers[kind]->may_be_public)
+            credential_cache_start_unsigned(source->cache);
+    }
+    return OK;
 }
 
-bool storage_has_access_keys(const pairs *properties) {
-    for (size_t kind = 0; kind < STORE_KINDS; kind++)
-        if (pairs_get(properties, storage_drivers[kind]->properties.configured.access_key))
-            return true;
-    return false;
+bool storage_is_property(const char *key) {
+    return config_find_key(declared, "catalog.", key) != NULL;
 }
 
 static status refuse_key(const char *key, const char *source, error *err) {

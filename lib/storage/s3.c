@@ -123,6 +123,7 @@ const storage_driver s3_driver = {
                               .session_token = "s3.session-token"},
                    .vended_expiry = "s3.session-token-expires-at-ms"},
     .providers = aws_providers,
+    .may_be_public = true,
     .set_defaults = s3_set_defaults,
     .write_url = s3_write_url,
     S3_OPERATIONS,

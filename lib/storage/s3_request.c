@@ -49,17 +49,26 @@ status s3_explain(const http_response *response, error *err) {
     return result;
 }
 
-static status authorize(arena *scope, const object_store *service, http_request *request,
-                        error *err) {
-    const credentials *keys = NULL;
-    TRY(credentials_get(scope, &service->credentials, NULL, request->due, &keys, err));
+typedef struct {
+    arena *scope;
+    const char *region;
+    const http_request *request;
+} unsigned_request;
+
+static status sign_and_send(void *context, const credentials *keys, http_response *response,
+                            error *err) {
+    SCRATCH(work);
+    const unsigned_request *plain = context;
+    http_request request = *plain->request;
+    request.headers = (pairs){0};
+    TRY_ALLOC(pairs_merge(&work, &request.headers, &plain->request->headers), err);
     if (keys->token)
-        TRY_ALLOC(pairs_add(scope, &request->headers, "Authorization",
-                            text_format(scope, "Bearer %s", keys->token)),
+        TRY_ALLOC(pairs_add(&work, &request.headers, "Authorization",
+                            text_format(&work, "Bearer %s", keys->token)),
                   err);
     else if (keys->access_key && keys->secret_key)
-        TRY(sigv4_sign(scope, keys, service->region, "s3", request, err));
-    return OK;
+        TRY(sigv4_sign(&work, keys, plain->region, "s3", &request, err));
+    return http_send(plain->scope, &request, response, err);
 }
 
 status s3_send_once(arena *scope, const storage *store, const location *object, const s3_call *call,
@@ -89,8 +98,8 @@ status s3_send_once(arena *scope, const storage *store, const location *object, 
     TRY(buf_finish(&url, "the URL", &request.url, err));
     if (call->range)
         TRY_ALLOC(pairs_add(&work, &request.headers, "Range", call->range), err);
-    TRY(authorize(&work, service, &request, err));
-    return http_send(scope, &request, response, err);
+    unsigned_request plain = {scope, service->region, &request};
+    return credentials_send(&service->credentials, store->due, sign_and_send, &plain, response, err);
 }
 
 status s3_send(arena *scope, const storage *store, const location *object, const s3_call *call,

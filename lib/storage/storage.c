@@ -32,15 +32,20 @@ static status begin(const char *operation, const storage *store, const location 
     return OK;
 }
 
-const object_store *storage_service_for(const storage *store, const location *object) {
+const storage_grant *storage_grant_for(const storage *store, const char *uri) {
     const storage_grant *best = NULL;
     for (size_t i = 0; i < store->grants.count; i++) {
         const storage_grant *grant = &store->grants.items[i];
-        if (text_starts_with(object->uri, grant->prefix) &&
+        if (text_starts_with(uri, grant->prefix) &&
             (!best || strlen(grant->prefix) > strlen(best->prefix)))
             best = grant;
     }
-    return best ? &best->store : &store->services[object->store];
+    return best;
+}
+
+const object_store *storage_service_for(const storage *store, const location *object) {
+    const storage_grant *grant = storage_grant_for(store, object->uri);
+    return grant ? &grant->store : &store->services[object->store];
 }
 
 void object_store_url(buf *out, const object_store *service, const location *object) {

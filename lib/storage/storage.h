@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     const char *prefix;
     object_store store;
+    int64_t expires_at_ms; /* of the keys that it came with; 0 if the catalog did not say */
 } storage_grant;
 
 /* Plain settings: copy it freely, and share it between threads. */
@@ -39,14 +40,15 @@ typedef struct {
  * with the AWS_* environment variables as fallback. Nothing is allowed yet. */
 storage storage_from_properties(const pairs *properties);
 
+/* Lets a store without keys get them from its cloud: from a profile, a role or a metadata service.
+ * They are fetched when first needed, and shared by all copies of `store` while `owner` lasts. */
+status storage_add_identity(arena *owner, storage *store, error *err);
+
 /* For properties that are all meant for storage: refuses a key or value that would be ignored.
  * `source` names them in the error. */
 status storage_check_properties(const pairs *properties, const char *source, error *err);
 
 bool storage_is_property(const char *key);
-
-/* Whether `properties` hold an access key for any kind of store. */
-bool storage_has_access_keys(const pairs *properties);
 
 /* Parses `text` and refuses it, with ERR_DENIED, unless it is in an allowed location. Every
  * operation below makes the same check. */

@@ -13,5 +13,16 @@ const config_key storage_keys[] = {
     {"catalog.", "gcs.access-key-id", CONFIG_SECRET, NULL},
     {"catalog.", "gcs.secret-access-key", CONFIG_SECRET, NULL},
     {"catalog.", "gcs.oauth2.token", CONFIG_SECRET, NULL},
+
+    {"catalog.", "s3.anonymous", CONFIG_BOOL, NULL},
+    {"catalog.", "client.profile-name", CONFIG_TEXT, NULL},
+    {"catalog.", "client.assume-role.arn", CONFIG_TEXT, NULL},
+    {"catalog.", "client.assume-role.external-id", CONFIG_TEXT, NULL},
+    {"catalog.", "client.assume-role.session-name", CONFIG_TEXT, NULL},
+    {"catalog.", "client.assume-role.region", CONFIG_TEXT, NULL},
+    {"catalog.", "client.assume-role.timeout-sec", CONFIG_NUMBER, NULL},
+    {"catalog.", "adls.tenant-id", CONFIG_TEXT, NULL},
+    {"catalog.", "adls.client-id", CONFIG_TEXT, NULL},
+    {"catalog.", "adls.client-secret", CONFIG_SECRET, NULL},
     {0},
 };

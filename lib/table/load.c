@@ -4,6 +4,7 @@
 #include "table/load.h"
 
 #include "base/os.h"
+#include "rest/vending.h"
 #include "table/verify.h"
 
 static status describe_state(arena *kept, loaded_table *table, error *err) {
@@ -35,6 +36,7 @@ static status digest_reply(arena *kept, const load_request *request, const http_
     table->body = response->body;
     table->etag = pairs_get_any_case(&response->headers, "ETag");
     TRY(table_reply_parse(kept, request->from, table->body, request->due, &table->reply, err));
+    TRY(vending_keep_fresh(kept, request->from, request->id, &table->reply, err));
     if (!table->reply.metadata_location)
         return FAIL(err, ERR_MALFORMED, "the reply of catalog '%s' has no metadata-location",
                     catalog_name(request->from));

@@ -128,6 +128,7 @@ static status settle_storage(arena *scope, const pairs *given, const char *folde
     TRY(parse_pairs(scope, given, "storage", &properties, err));
     TRY(storage_check_properties(&properties, "--storage", err));
     settings->files = storage_from_properties(&properties);
+    TRY(storage_add_identity(scope, &settings->files, err));
     TRY_IN(allow(scope, pairs_get(given, "warehouse"), folder, &settings->files, err), err,
            "--warehouse");
     settings->warehouse = settings->files.allowed.items[0];

@@ -34,7 +34,7 @@ static status send_to_clickhouse(size_t padding) {
 }
 
 static status token_bytes(size_t size) {
-    credentials keys = {"a", "b", times("x", size), NULL};
+    credentials keys = {.access_key = "a", .secret_key = "b", .session_token = times("x", size)};
     return sigv4_sign(&test_scope, &keys, "r", "s3",
                       &(http_request){.method = "GET", .url = PEER_URL "/b/k"}, &test_error);
 }

@@ -19,6 +19,7 @@ static void open_client(actor *self) {
         TEXT("[icefence]\nstate-dir=/host%d/state\ntimeout-ms=2000\n"
              "table-cache-size=1MiB\nmanifest-cache-size=1MiB\n"
              "[catalog.default]\nuri=" CATALOG_URL "\ns3.endpoint=" STORE_URL "\n"
+             "s3.anonymous=true\n"
              "allowed-locations=%s\ncommit.retry.total-timeout-ms=8000\n"
              "expire.timeout-ms=8000\n"
              "[table." TABLE_NAME "]\nstaging-prefix=%s/staged\n"

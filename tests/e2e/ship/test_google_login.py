@@ -64,7 +64,8 @@ def test_a_user_sends_a_refresh_token(host_with, scripted):
 @pytest.mark.parametrize(
     ("credentials", "cause"),
     [
-        ({"type": "external_account"}, "not service_account or authorized_user"),
+        ({"type": "gdch_service_account"}, "not service_account, authorized_user or"),
+        ({"type": "external_account", "credential_source": {"executable": {}}}, "not supported"),
         ({"type": "service_account", "client_email": "a"}, "private_key"),
         ({"type": "service_account", "client_email": "a", "private_key": "x"}, "RSA key"),
     ],

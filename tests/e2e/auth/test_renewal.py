@@ -1,0 +1,145 @@
+"""Work that outlasts its credentials, in a store that refuses them once they have expired."""
+
+import re
+import subprocess
+import threading
+import time
+
+import pyarrow.parquet as pq
+import pytest
+
+from harness import faults, tables
+from harness.clouds import vended
+from harness.gateway import Gateway
+from harness.web import Reply, fetch
+
+SOURCES = ["ec2", "gce", "vended", "vended-unannounced"]
+
+
+@pytest.fixture
+def site_on(cloud, new_site, new_proxy):
+    """Makes a catalog, and a host whose credentials come from `source`."""
+
+    def make(source):
+        scheme = "gs" if source == "gce" else "s3"
+        catalog, host = new_site(cloud.environment("gce" if scheme == "gs" else "ec2"), scheme)
+        if source.startswith("vended"):
+
+            def vend(reply):
+                config = vended(cloud.issue(), announced=source == "vended")
+                reply["storage-credentials"] = [{"prefix": catalog.root, "config": config}]
+
+            host.vendor = new_proxy(catalog.uri)
+            host.vendor.on("GET", "/tables/", faults.edit_json(vend), times=None)
+            host.configure({"uri": host.vendor.url})
+            host.env["AWS_EC2_METADATA_DISABLED"] = "true"
+        return catalog, host
+
+    return make
+
+
+def expire_at(cloud, guarded, method, pattern, skip=0):
+    """Ends all credentials, ahead of their time, just before such a request is judged."""
+
+    def expire():
+        for each in cloud.issued:
+            each.expires = 0
+
+    return guarded.on(method, pattern, faults.before(expire), skip=skip)
+
+
+def expiry_refusals(guarded):
+    signed = [each for each in guarded.requests if "Authorization" in each.headers]
+    return [each for each in signed if each.status in (400, 401)]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("source", ["ec2", "vended"])
+def test_keys_that_end_during_an_upload_or_a_gc(cloud, guarded, site_on, tmp_path, source):
+    catalog, host = site_on(source)
+    table = tables.create_orders(catalog, "shop.orders", [1])
+    pq.write_table(tables.orders([2]), tmp_path / "2.parquet")
+    expire_at(cloud, guarded, "PUT", r"\.parquet")
+    host.run("ingest", "shop.orders", tmp_path / "2.parquet")
+    assert [row["id"] for row in tables.rows(table)] == [1, 2]
+    assert expiry_refusals(guarded)[0].method == "PUT"
+
+    orphan = f"{table.location()}/data/orphan.parquet"
+    catalog.storage.write(orphan, b"orphan")
+    guarded.requests.clear()
+    expire_at(cloud, guarded, "GET", "list-type")
+    assert orphan in [each["path"] for each in host.json("gc", "shop.orders")["orphans"]]
+    assert "list-type" in expiry_refusals(guarded)[0].target
+
+
+def test_a_failed_renewal_does_not_pass_for_a_missing_file(cloud, guarded, site_on):
+    catalog, host = site_on("vended")
+    tables.create_orders(catalog, "shop.orders", [1])
+    host.vendor.on("GET", "/tables/", Reply.error(404, "gone", "NoSuchTableException"), skip=1)
+    host.vendor.rules.reverse()
+    expire_at(cloud, guarded, "GET", "metadata.json")
+    traced = host.run("head", "shop.orders", "--verbose").stderr
+    assert "looking for new credentials" in traced
+    assert len(host.vendor.seen("GET", "/tables/")) == 3
+
+
+def assert_renewed_throughout(cloud, guarded, source):
+    used = {each.headers.get("Authorization", "").split("/")[0] for each in guarded.requests}
+    assert len(used) >= 10
+    stale = {"Authorization": f"Bearer {cloud.issued[0].token}"}
+    assert fetch("GET", f"{guarded.url}/data/warm-up", headers=stale).status == 401
+    refused = len(expiry_refusals(guarded)) - 1
+    print(f"{source}: {len(guarded.requests)} requests, {len(used)} keys, {refused} refused")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_minute_of_streaming_on_keys_of_five_seconds(cloud, guarded, site_on, tmp_path, source):
+    cloud.lifetime = 5
+    catalog, host = site_on(source)
+    table = tables.create_orders(catalog, "shop.orders")
+    child = host.spawn("ingest", "shop.orders", "--writer", "w", stdin=subprocess.PIPE)
+    ends, count = time.monotonic() + 60, 0
+    while time.monotonic() < ends:
+        pq.write_table(tables.orders([count]), path := tmp_path / f"{count}.parquet")
+        child.process.stdin.write(f"{count}\t{path}\n".encode())
+        child.process.stdin.flush()
+        count += 1
+        time.sleep(0.5)
+    child.process.stdin.close()
+    assert child.process.wait() == 0, child.output()
+    assert [line.split("\t")[0] for line in child.output().splitlines()] == ["committed"] * count
+    assert [row["id"] for row in tables.rows(table)] == list(range(count))
+    assert_renewed_throughout(cloud, guarded, source)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_minute_of_scanning_on_keys_of_five_seconds(cloud, guarded, site_on, source):
+    cloud.lifetime = 5
+    catalog, host = site_on(source)
+    table = tables.create_orders(catalog, "shop.orders")
+    with table.update_spec() as spec:
+        spec.add_identity("id")
+    table.append(tables.orders(range(60)))
+    # The gateway asks the catalog nothing meanwhile, so no lookup brings it new keys.
+    gateway = Gateway(host, {"recheck-ms": 60000})
+    clickhouse = host.clickhouse(config=gateway.collection, profile=False)
+    one_at_a_time = threading.Lock()
+
+    def crawl(request, serve):
+        reply = serve(request)
+        with one_at_a_time:
+            time.sleep(1)
+        return reply
+
+    guarded.on("GET", r"\.parquet", crawl, times=None)
+    began = time.monotonic()
+    rows = "iceberg(icefence, url = iceberg_url('shop.orders'))"
+    # ClickHouse would hide a refusal by asking again.
+    settings = "max_threads = 2, s3_max_single_read_retries = 1"
+    assert clickhouse.value(f"SELECT sum(total) FROM {rows} SETTINGS {settings}") == 17700
+    assert time.monotonic() - began >= 60
+    metrics = gateway.request("/metrics")[1].decode()
+    assert re.findall(r"^\w+(?:failed_fetches|refusals)_total (\d+)", metrics, re.M) == ["0", "0"]
+    assert_renewed_throughout(cloud, guarded, source)
