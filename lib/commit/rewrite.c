@@ -19,18 +19,25 @@ static bool has_delete_files(const manifest_list *list) {
     return false;
 }
 
-/* A file that inherits the commit's sequence number is newer than every delete. */
+/* No position delete can name a new file, and one that inherits the commit's sequence number is
+ * newer than every equality delete. */
 static status mark_for_added(const snapshot_change *change, const delete_index *index, bool *needed,
                              error *err) {
+    SCRATCH(work);
+    bool *applies = NEW_ARRAY(&work, bool, index->deletes.count + 1);
+    TRY_ALLOC(applies, err);
     for (size_t i = 0; i < change->added.count; i++) {
         const file_group *group = &change->added.items[i];
         for (size_t k = 0; k < group->entries.count; k++) {
             const manifest_entry *entry = &group->entries.items[k];
             table_file file = {.entry = entry, .file = &entry->file, .spec = group->spec};
             if (entry->sequence_number != ABSENT)
-                TRY(delete_index_find(index, &file, needed, NULL, err));
+                TRY(delete_index_find(index, &file, applies, NULL, err));
         }
     }
+    for (size_t i = 0; i < index->deletes.count; i++)
+        needed[i] |=
+            applies[i] && index->deletes.items[i].file->content == CONTENT_EQUALITY_DELETES;
     return OK;
 }
 
@@ -92,9 +99,16 @@ static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
     if (!text_equal(commit->base.metadata->uuid, rewrite->table->metadata->uuid) ||
         !commit->table.snapshot)
         return FAIL(err, ERR_FENCED, "the table or its branch was dropped after it was read");
-    snapshot_commit_expect(commit, rewrite->removed.count, 0);
+    /* The first commit after an upgrade to v3 gives every row an id, which the new files lack. */
+    const snapshot *read = rewrite->table->snapshot;
+    if (rewrite->add_files && read->first_row_id == ABSENT &&
+        commit->base.parent->first_row_id != ABSENT)
+        return FAIL(err, ERR_FENCED,
+                    "its rows have been given ids since they were read; nothing was changed, so "
+                    "run this again");
     if (rewrite->add_files)
         TRY(rewrite->add_files(rewrite->context, commit, out, self->read.sequence_number, err));
+    snapshot_commit_expect(commit, rewrite->removed.count + out->registered.count, 0);
     out->read = &self->read;
     out->needed_without_files = out->change.merges_manifests = rewrite->merges_manifests;
     return change_remove_data(&out->change, &commit->base, &rewrite->removed, &rewrite->report,

@@ -73,12 +73,12 @@ bool step_read(actor *self) {
     const char *sql = NULL;
     if (result == OK && (self->is_swept || sim_chance(200)))
         result = attach_select(&scope, self->client, &table, &sql, &self->failure);
-    return result == OK;
+    /* The delete files of rewrites.c are not real, so a read that needs them is refused. */
+    return result == OK || (result == ERR_UNSUPPORTED && world.has_delete_files);
 }
 
-/* A Parquet file with `rows` rows in one optional INT64 column "id", of which only the footer is
- * real. `rows` is under 64, so that it takes one byte. */
-static slice parquet_file(int rows) {
+slice parquet_file(int rows) {
+    UNOBSERVED;
     const char n = (char)(2 * rows);
     const char footer[] = {
         0x15, 2,                                                   /* version */
@@ -128,6 +128,10 @@ bool step_write(actor *self) {
     table_ref ref = reference(planned->branch);
     commit_options options = {.create = self->creates,
                               .format_version = planned_table.format_version};
+    partition_overwrite overwrite;
+    options.overwrite = self->overwrites ? &overwrite : NULL;
+    if (self->overwrites && begin_overwrite(self, call, planned->number, &overwrite) != OK)
+        return false;
     bool done = commit_batch(self->client, &ref, &options, &one, &self->failure) == OK;
     if (!task_process()->dead)
         check_commit_result(call, planned->number, &one);

@@ -36,6 +36,7 @@ struct actor {
     size_t batches_done;
     int tries;
     bool creates;
+    bool overwrites; /* each of its batches replaces all the rows of main */
 
     arena scope;
     client *client;
@@ -46,10 +47,21 @@ struct actor {
 /* Runs a copy of `plan` as a task, restarting its process whenever that dies. */
 actor *actor_start(actor plan);
 
+/* A Parquet file with `rows` rows in one optional INT64 column "id", of which only the footer is
+ * real. `rows` is under 64, so that it takes one byte. */
+slice parquet_file(int rows);
+
 /* Writes the batch's data file, and adds it to the writer's plan. */
 void plan_batch(actor *writer, planned_batch planned);
 
 actor_step step_read, step_write, step_recover, step_expire, step_collect;
+
+/* Commits that remove rows or files: rewrites.c. */
+
+actor_step step_compact, step_delete, step_add_delete_files;
+
+/* Reads the table, as a writer does whose batch will replace all its rows. */
+status begin_overwrite(actor *self, operation *call, int batch_number, partition_overwrite *out);
 
 /* Another engine: foreign.c. */
 

@@ -89,7 +89,12 @@ static void check_new_snapshot(const table_metadata *before, const snapshot *add
     CHECK(parent || added->parent_id == ABSENT, "W1", "the parent of %" PRId64 " is gone",
           added->id);
     batch_set inherited = contents_of(parent)->batches, fresh = now->batches & ~inherited;
-    CHECK((inherited & ~now->batches) == 0, "W3", "snapshot %" PRId64 " lost rows", added->id);
+    batch_set meant = (inherited & ~author->removes) | author->adds;
+    CHECK(!author->changes_files || (now->batches == meant && !now->repeats), "W7",
+          "snapshot %" PRId64 " holds the batches %" PRIx64 "%s, not %" PRIx64, added->id,
+          now->batches, now->repeats ? " with a repeat" : "", meant);
+    CHECK((inherited & ~author->removes & ~now->batches) == 0, "W3",
+          "snapshot %" PRId64 " lost rows", added->id);
     CHECK(!now->repeats && (fresh & landed_in_this_table & once_for_ever) == 0, "W6",
           "snapshot %" PRId64 " repeats a batch", added->id);
     landed_in_this_table |= fresh;

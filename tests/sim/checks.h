@@ -37,6 +37,9 @@ typedef struct operation {
     bool is_resend;
     bool landed;
     bool reported_failure;
+    bool changes_files; /* it is more than an append, and means to do exactly this: */
+    batch_set removes;
+    batch_set adds;
 } operation;
 
 /* The history: history.c. */
@@ -48,9 +51,12 @@ typedef struct {
     const message *cause;
 } committed_state;
 
+typedef VECTOR(const manifest_entry *) live_entries;
+
 typedef struct {
-    batch_set batches;
+    batch_set batches; /* that a reader sees */
     bool repeats;
+    live_entries entries;
     VECTOR(disk_entry *) files;
 } snapshot_contents;
 
@@ -61,6 +67,9 @@ const committed_state *history_state(size_t number); /* a dropped table for 0 */
 const committed_state *history_find(const char *uri);
 const snapshot_contents *contents_of(const snapshot *in);
 
+/* What the delete files among `all` leave of a data file: rewrites.c. */
+batch_set visible_batches(const manifest_entry *data, const live_entries *all);
+
 /* The update with this action, or the requirement of this type, in a commit; or NULL. */
 const json *find_update(const json *commit, const char *action);
 const json *find_requirement(const json *commit, const char *type, const char *ref);
@@ -70,7 +79,7 @@ const json *find_requirement(const json *commit, const char *type, const char *r
 void check_swap(const committed_state *before, const committed_state *after);
 void check_answer(const message *answered, size_t states_before);
 
-/* W1 to W6: check_writes.c. */
+/* W1 to W7: check_writes.c. */
 
 void check_writes_reset(void);
 void expect_once_for_ever(int batch_number);

@@ -54,15 +54,14 @@ static const snapshot_contents *contents_of_manifest(const manifest_file *row) {
     snapshot_contents *found = NULL;
     if (!look_up(row->path, &found))
         return found;
-    SCRATCH(scope);
     manifest parsed;
-    MUST(manifest_parse(&scope, read_needed(found, row->path), row, MANIFEST_NO_STATS, &parsed,
-                        &sim_error));
+    MUST(manifest_parse(&world.scope, read_needed(found, row->path), row, MANIFEST_NO_STATS,
+                        &parsed, &sim_error));
     for (size_t i = 0; i < parsed.count; i++) {
         if (parsed.entries[i].status == ENTRY_DELETED)
             continue;
         read_needed(found, parsed.entries[i].file.path);
-        add_batches(found, BATCH(parsed.entries[i].file.record_count));
+        *VECTOR_PUSH(&world.scope, &found->entries) = &parsed.entries[i];
     }
     return found;
 }
@@ -78,11 +77,14 @@ const snapshot_contents *contents_of(const snapshot *in) {
     MUST(manifest_list_parse(&scope, read_needed(found, in->manifest_list), &list, &sim_error));
     for (size_t i = 0; i < list.count; i++) {
         const snapshot_contents *part = contents_of_manifest(&list.files[i]);
-        add_batches(found, part->batches);
-        found->repeats |= part->repeats;
+        for (size_t k = 0; k < part->entries.count; k++)
+            *VECTOR_PUSH(&world.scope, &found->entries) = part->entries.items[k];
         for (size_t k = 0; k < part->files.count; k++)
             *VECTOR_PUSH(&world.scope, &found->files) = part->files.items[k];
     }
+    for (size_t i = 0; i < found->entries.count; i++)
+        if (found->entries.items[i]->file.content == CONTENT_DATA)
+            add_batches(found, visible_batches(found->entries.items[i], &found->entries));
     return found;
 }
 

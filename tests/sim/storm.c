@@ -9,6 +9,7 @@ typedef struct {
     bool recreates;
     bool two_branches;
     bool writers_create;
+    bool rewrites;
 } cast;
 
 static int sometimes(int thousandths, int highest_rate) {
@@ -30,7 +31,8 @@ static fault_rates choose_rates(void) {
 static planned_batch invent_batch(cast *all, int writer, const char *branch) {
     planned_batch planned = {.number = ++all->batches_made, .branch = branch};
     planned.origin = (file_origin)sim_between(FILES_OF_THE_USER, FILES_UPLOADED);
-    int64_t kind = sim_between(0, 2);
+    /* Only an id keeps a batch from landing again once its file has been rewritten. */
+    int64_t kind = sim_between(all->rewrites, 2);
     planned.id = kind == 0   ? ""
                  : kind == 1 ? TEXT("batch-%d", planned.number)
                              : TEXT("writer=w%d,batch=%d", writer, planned.number);
@@ -70,6 +72,28 @@ static void start_other(const char *name, actor_step *step, int64_t steps, int64
                         .longest_pause_us = pause_us});
 }
 
+static void start_rewriters(cast *all, int64_t pace_us) {
+    start_other("compact-1", step_compact, sim_between(1, 3), pace_us);
+    if (sim_chance(400))
+        start_other("compact-2", step_compact, 2, pace_us);
+    if (sim_chance(500))
+        start_other("delete", step_delete, 2, pace_us);
+    if (sim_chance(600))
+        start_other("upsert", step_add_delete_files, sim_between(1, 3), pace_us);
+    if (sim_chance(300)) {
+        actor writer = {.name = "overwrite",
+                        .host = any_host(),
+                        .step = step_write,
+                        .steps = 2,
+                        .longest_pause_us = pace_us,
+                        .overwrites = true};
+        int number = ++all->batches_made;
+        plan_batch(&writer,
+                   (planned_batch){number, TEXT("batch-%d", number), MAIN_BRANCH, FILES_UPLOADED});
+        actor_start(writer);
+    }
+}
+
 static void run_wave(cast *all, int64_t writers) {
     start_writers(all, writers);
     int64_t pace_us = sim_chance(700) ? 50 * MS : 2 * SECOND;
@@ -77,6 +101,8 @@ static void run_wave(cast *all, int64_t writers) {
         start_other(i == 1 ? "reader-1" : "reader-2", step_read, sim_between(1, 4), pace_us);
     if (sim_chance(300))
         start_other("recover", step_recover, 2, 2 * pace_us);
+    if (all->rewrites)
+        start_rewriters(all, pace_us);
     if (all->meddles)
         start_other("foreign", step_meddle, sim_between(1, 4), pace_us);
     if (all->recreates)
@@ -103,6 +129,7 @@ uint64_t run_seed(uint64_t seed, bool verbose) {
     all.recreates = sim_chance(80);
     all.two_branches = sim_chance(250);
     all.writers_create = sim_chance(100);
+    all.rewrites = seed % 4 == 0;
     servers_begin((size_t)sim_between(1, 3));
     run_alone("creator", 0, step_create_namespace, true);
     if (!all.writers_create)

@@ -23,6 +23,7 @@ static const swept_operation operations[] = {
     {.step = step_write, .id = "", .faults_in_server = true, .creates = true},
     {.step = step_expire},
     {.step = step_collect},
+    {.step = step_compact},
 };
 
 static const fault kinds[] = {FAULT_BEFORE, FAULT_AFTER, FAULT_CRASH, FAULT_ALLOCATION};

@@ -65,6 +65,7 @@ typedef struct {
     bool power_was_cut;
     bool catalog_went_back;
     bool delivered_late;
+    bool has_delete_files;
     bool deletion_failed; /* for a process that lived on */
 } world_state;
 
