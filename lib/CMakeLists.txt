@@ -161,6 +161,7 @@ add_library(icefence_objects OBJECT
   plan/changes_pinned.c
   plan/changes_range.c
   plan/delete_index.c
+  plan/deletion_vectors.c
   plan/examine.c
   plan/file_columns.c
   plan/file_deletes.c

@@ -3,13 +3,14 @@
  * Equality deletes with the same key columns form a group. The rows are joined with each group's
  * newest sequence number per key, and a row stays unless that is higher than its own. A delete that
  * was written under an unpartitioned spec joins on the key alone, and any other on the partition
- * too. Position deletes become one set of (data file, position). */
+ * too. Position deletes become one set of (data file, position), and deletion vectors another. */
 #include "plan/file_deletes.h"
 
 #include "base/map.h"
 #include "clickhouse/sql.h"
 #include "clickhouse/types.h"
 #include "plan/delete_index.h"
+#include "plan/deletion_vectors.h"
 
 #include <inttypes.h>
 
@@ -47,6 +48,8 @@ typedef struct {
     VECTOR(schema_field) columns; /* the list's, then keys that the table no longer has */
     map groups;
     tagged_files position_deletes;
+    table_files vectors;
+    numbers vector_files;  /* for each vector, its data file's place in the list, and then number */
     int64_t *file_numbers; /* per data file: from 1 if it has position deletes, and otherwise 0 */
     error *err;
 } merger;
@@ -92,9 +95,16 @@ static status add_position_deletes(merger *in, const table_file *deletes, const 
                         "ClickHouse does not number the rows of ORC files");
         applies = true;
         in->file_numbers[members->items[i]] = 1;
+        if (deletes->file->content_offset == ABSENT)
+            continue;
+        if (!deletes->file->referenced_data_file)
+            return FAIL(in->err, ERR_MALFORMED, "a deletion vector in %s names no data file",
+                        deletes->where.uri);
+        TRY_ALLOC(table_files_add(in->scope, &in->vectors, deletes) &&
+                      push_number(in->scope, &in->vector_files, members->items[i]),
+                  in->err);
+        return OK;
     }
-    if (applies && deletes->file->content_offset != ABSENT)
-        return FAIL(in->err, ERR_UNSUPPORTED, "it has deletion vectors");
     return applies ? keep(in, &in->position_deletes, deletes, 0) : OK;
 }
 
@@ -171,6 +181,8 @@ static status match_files(merger *in, const table_files *deletes) {
     }
     for (size_t i = 0, next = 1; i < in->data->count; i++)
         in->file_numbers[i] = in->file_numbers[i] ? (int64_t)next++ : 0;
+    for (size_t i = 0; i < in->vector_files.count; i++)
+        in->vector_files.items[i] = in->file_numbers[in->vector_files.items[i]];
     return OK;
 }
 
@@ -195,7 +207,7 @@ static status write_rows(buf *out, const merger *in) {
         tags[count++] = (file_tag){SEQUENCE, in->rows.sequences.items, NULL};
         tags[count++] = (file_tag){PARTITION, in->rows.partitions.items, NULL};
     }
-    if (in->position_deletes.files.count > 0) {
+    if (in->position_deletes.files.count + in->vectors.count > 0) {
         tags[count++] = (file_tag){FILE_NUMBER, in->file_numbers, NULL};
         tags[count++] = (file_tag){POSITION, NULL, "ifNull(_row_number, -1)"};
     }
@@ -283,6 +295,11 @@ status file_deletes_select(buf *out, const manifest_source *source, const resolv
         buf_format(out, " AND ifNull(_icefence_deleted_%zu, 0) <= " SEQUENCE, i);
     if (in.position_deletes.files.count > 0)
         TRY(write_positions(out, &in));
+    if (in.vectors.count > 0) {
+        buf_text(out, " AND (" FILE_NUMBER ", " POSITION ") NOT IN (");
+        TRY(deletion_vectors_select(out, source->store, &in.vectors, in.vector_files.items, err));
+        buf_char(out, ')');
+    }
     /* Under 'break', a profile's limit on a set or a join would bring deleted rows back. */
     buf_text(out, " SETTINGS set_overflow_mode = 'throw', join_overflow_mode = 'throw', "
                   "group_by_overflow_mode = 'throw', read_overflow_mode = 'throw')");

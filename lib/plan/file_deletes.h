@@ -5,8 +5,8 @@
 
 #include "plan/file_list.h"
 
-/* As file_list_select, without the rows that `deletes` remove. Deletion vectors, position deletes
- * on ORC files and keys inside a struct are ERR_UNSUPPORTED. */
+/* As file_list_select, without the rows that `deletes` remove. Position deletes on ORC files
+ * and keys inside a struct are ERR_UNSUPPORTED. */
 status file_deletes_select(buf *out, const manifest_source *source, const resolved_table *table,
                            const file_list *data, const table_files *deletes, error *err);
 

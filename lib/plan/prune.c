@@ -20,6 +20,7 @@ typedef struct {
     const partition_spec *spec;
     const manifest_file *row;
     const data_file *file;
+    bool null_matches; /* a comparison with a null counts as true, with or without NOT */
 } subject;
 
 static const transform identity = {.kind = TRANSFORM_IDENTITY};
@@ -89,11 +90,11 @@ static bool may_be_beyond(const filter *test, bool negated, const value_range *r
 }
 
 /* `range` describes the results of `function` on the tested column. */
-static bool range_may_match(const filter *test, bool negated, const value_range *range,
-                            const transform *function) {
+static bool range_may_match(const filter *test, bool negated, const subject *of,
+                            const value_range *range, const transform *function) {
     if (test->kind == FILTER_IS_NULL)
         return negated ? range->some_value || range->some_nan : range->some_null;
-    if (negated && range->some_nan)
+    if ((negated && range->some_nan) || (of->null_matches && range->some_null))
         return true;
     if (negated && test->values.count > 1 && range->some_null) /* true under transform_null_in */
         return true;
@@ -137,13 +138,14 @@ static bool partition_may_match(const filter *test, bool negated, const subject 
             !partition_range(of, i, &type, &range))
             continue;
         allow_for_old_rounding(&range, function);
-        if (!range_may_match(test, negated, &range, function))
+        if (!range_may_match(test, negated, of, &range, function))
             return false;
     }
     return true;
 }
 
-static bool column_may_match(const filter *test, bool negated, const data_file *file) {
+static bool column_may_match(const filter *test, bool negated, const subject *of) {
+    const data_file *file = of->file;
     const schema_field *column = filter_field(test);
     const column_stats *stats = data_file_column(file, column->id);
     if (!stats || file->content != CONTENT_DATA)
@@ -153,7 +155,7 @@ static bool column_may_match(const filter *test, bool negated, const data_file *
                          .some_nan = stats->nan_count != 0,
                          .some_value = stats->null_count != file->record_count};
     set_bounds(&range, &column->type, stats->lower, stats->upper);
-    return range_may_match(test, negated, &range, &identity);
+    return range_may_match(test, negated, of, &range, &identity);
 }
 
 static bool may_match(const filter *where, bool negated, const subject *of) {
@@ -167,7 +169,7 @@ static bool may_match(const filter *where, bool negated, const subject *of) {
         return needs_all;
     }
     return partition_may_match(where, negated, of) &&
-           (!of->file || column_may_match(where, negated, of->file));
+           (!of->file || column_may_match(where, negated, of));
 }
 
 bool manifest_may_match(const filter *where, const partition_spec *spec, const manifest_file *row) {
@@ -176,4 +178,9 @@ bool manifest_may_match(const filter *where, const partition_spec *spec, const m
 
 bool file_may_match(const filter *where, const partition_spec *spec, const data_file *file) {
     return !where || may_match(where, false, &(subject){.spec = spec, .file = file});
+}
+
+/* It is so if the filter can be neither false nor null. */
+bool file_must_match(const filter *where, const partition_spec *spec, const data_file *file) {
+    return !may_match(where, true, &(subject){.spec = spec, .file = file, .null_matches = true});
 }

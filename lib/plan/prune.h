@@ -12,4 +12,7 @@ bool manifest_may_match(const filter *where, const partition_spec *spec, const m
 /* A delete file is judged by its partition alone, and so matches wherever a data file can. */
 bool file_may_match(const filter *where, const partition_spec *spec, const data_file *file);
 
+/* Whether the filter is proven true for every row of a data file. */
+bool file_must_match(const filter *where, const partition_spec *spec, const data_file *file);
+
 #endif
