@@ -16,25 +16,35 @@ include(setup/setup.cmake)
 add_executable(icefence_cli
   arguments.c
   batches.c
+  cmd_alter.c
   cmd_attach.c
   cmd_changes.c
+  cmd_create.c
   cmd_ddl.c
   cmd_doctor.c
   cmd_expire.c
   cmd_fence.c
+  cmd_files.c
   cmd_follow.c
   cmd_gc.c
   cmd_head.c
   cmd_history.c
   cmd_ingest.c
+  cmd_partitions.c
+  cmd_publish.c
   cmd_recover.c
+  cmd_ref.c
   cmd_register.c
+  cmd_rollback.c
   cmd_serve.c
   cmd_setup.c
+  cmd_tables.c
   duration.c
+  inventory.c
   lines.c
   main.c
   output.c
+  report.c
   service.c)
 set_target_properties(icefence_cli PROPERTIES OUTPUT_NAME icefence)
 target_link_libraries(icefence_cli PRIVATE icefence_setup)

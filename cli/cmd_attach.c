@@ -4,10 +4,6 @@
 #include "plan/scan.h"
 #include "table/head.h"
 
-static json *number_or_null(arena *scope, int64_t number) {
-    return number == ABSENT ? json_new(scope, JSON_NULL) : json_new_int(scope, number);
-}
-
 static bool explain(arena *scope, const scan_plan *plan, json *out) {
     return json_set(out, "plan", json_new_text(scope, scan_plan_name(plan))) &&
            json_set(out, "reason", json_new_text(scope, plan->reason)) &&

@@ -8,10 +8,6 @@
 
 #define ROW_FORMAT "%c %-20s %-20s %8s  %-24s  %-9s %10s %10s %12s  "
 
-static json *number_or_null(arena *scope, int64_t number) {
-    return number == ABSENT ? json_new(scope, JSON_NULL) : json_new_int(scope, number);
-}
-
 static json *entry_to_json(arena *scope, const history_entry *entry) {
     const snapshot *of = entry->snapshot;
     json *out = json_new(scope, JSON_OBJECT);

@@ -44,4 +44,11 @@ status print_json(const json *node, error *err);
 /* Prints an object as JSON under --json, and otherwise as aligned "name  value" lines. */
 status print_object(const invocation *call, const json *object, error *err);
 
+/* Prints an array of objects that have the same members as JSON under --json, and otherwise as
+ * aligned columns under a heading. */
+status print_rows(const invocation *call, const json *rows, error *err);
+
+/* JSON's null for ABSENT; NULL when memory runs out. */
+json *number_or_null(arena *scope, int64_t number);
+
 #endif

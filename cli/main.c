@@ -9,21 +9,29 @@
 
 /* Each is defined in the file of its name. */
 #define COMMANDS(X)                                                                                \
+    X(cmd_alter)                                                                                   \
     X(cmd_attach)                                                                                  \
     X(cmd_changes)                                                                                 \
+    X(cmd_create)                                                                                  \
     X(cmd_ddl)                                                                                     \
     X(cmd_doctor)                                                                                  \
     X(cmd_expire)                                                                                  \
     X(cmd_fence)                                                                                   \
+    X(cmd_files)                                                                                   \
     X(cmd_follow)                                                                                  \
     X(cmd_gc)                                                                                      \
     X(cmd_head)                                                                                    \
     X(cmd_history)                                                                                 \
     X(cmd_ingest)                                                                                  \
+    X(cmd_partitions)                                                                              \
+    X(cmd_publish)                                                                                 \
     X(cmd_recover)                                                                                 \
+    X(cmd_ref)                                                                                     \
     X(cmd_register)                                                                                \
+    X(cmd_rollback)                                                                                \
     X(cmd_serve)                                                                                   \
-    X(cmd_setup)
+    X(cmd_setup)                                                                                   \
+    X(cmd_tables)
 
 #define DECLARE(name) extern const command name;
 COMMANDS(DECLARE)
@@ -42,8 +50,8 @@ static void print_overview(FILE *out) {
     fprintf(out, "Usage: icefence COMMAND [OPTION...]\n\n"
                  "Verified Iceberg reads and exactly-once commits for ClickHouse.\n\nCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    fprintf(out, "\nA TABLE is [catalog:]namespace.table[@branch | @tag | @snapshot-id].\n"
+        fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
+    fprintf(out, "\nA TABLE is [catalog:]namespace.table[@branch | @tag | @snapshot-id | @time].\n"
                  "'icefence COMMAND --help' describes a command; --version prints the version.\n"
                  "Exit status: 0 done, 1 failed, 2 usage, 3 commit outcome still unknown.\n");
 }

@@ -51,6 +51,7 @@ add_library(icefence_objects OBJECT
   base/url.c
   base/xml.c
   clickhouse/clickhouse_keys.c
+  clickhouse/column_list.c
   clickhouse/ddl.c
   clickhouse/expression.c
   clickhouse/faults.c
@@ -66,6 +67,7 @@ add_library(icefence_objects OBJECT
   commit/attempt.c
   commit/base.c
   commit/commit_keys.c
+  commit/creation.c
   commit/deletion_notice.c
   commit/evidence.c
   commit/journal.c
@@ -114,8 +116,11 @@ add_library(icefence_objects OBJECT
   follow/pace.c
   follow/refresh.c
   follow/table_polls.c
+  iceberg/definition.c
   iceberg/filter.c
+  iceberg/filter_time.c
   iceberg/filter_tokens.c
+  iceberg/layout_text.c
   iceberg/manifest/avro_decode.c
   iceberg/manifest/avro_file.c
   iceberg/manifest/avro_schema.c
@@ -129,6 +134,8 @@ add_library(icefence_objects OBJECT
   iceberg/name_mapping.c
   iceberg/partition_spec.c
   iceberg/schema.c
+  iceberg/snapshot_log.c
+  iceberg/sort_order.c
   iceberg/transform.c
   iceberg/value.c
   iceberg/value_text.c
@@ -152,6 +159,15 @@ add_library(icefence_objects OBJECT
   json/state_file.c
   json/write.c
   net/handle_pool.c
+  manage/alter.c
+  manage/alter_report.c
+  manage/change.c
+  manage/columns.c
+  manage/create.c
+  manage/properties.c
+  manage/publish.c
+  manage/refs.c
+  manage/unpublished.c
   net/http.c
   net/http_curl.c
   plan/attach.c
@@ -168,6 +184,7 @@ add_library(icefence_objects OBJECT
   plan/file_layout.c
   plan/file_list.c
   plan/file_plan.c
+  plan/inventory.c
   plan/plan_keys.c
   plan/prune.c
   plan/scan.c
@@ -181,6 +198,7 @@ add_library(icefence_objects OBJECT
   rest/table_reply.c
   rest/transport.c
   rest/vending.c
+  rest/walk.c
   storage/gcs.c
   storage/local.c
   storage/location.c
@@ -202,6 +220,7 @@ add_library(icefence_objects OBJECT
   table/mark.c
   table/mark_file.c
   table/monotonic.c
+  table/names.c
   table/reachable.c
   table/read_keys.c
   table/resolve.c

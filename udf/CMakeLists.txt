@@ -4,6 +4,7 @@ add_executable(icefence-udf
   fn_changes.c
   fn_head.c
   fn_history.c
+  fn_inspect.c
   fn_register.c
   fn_scan.c
   fn_url.c

@@ -15,6 +15,7 @@
     X(fn_changes)                                                                                  \
     X(fn_head)                                                                                     \
     X(fn_history)                                                                                  \
+    X(fn_inspect)                                                                                  \
     X(fn_register)                                                                                 \
     X(fn_scan)                                                                                     \
     X(fn_url)

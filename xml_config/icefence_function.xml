@@ -132,6 +132,82 @@
         <deterministic>false</deterministic>
     </function>
 
+    <!-- The names of a namespace's tables; '' lists the whole catalog. -->
+    <function>
+        <name>iceberg_tables</name>
+        <argument><name>namespace</name><type>String</type></argument>
+        <return_type>Array(String)</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_tables</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The table's data files and delete files. -->
+    <function>
+        <name>iceberg_files</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>Array(Tuple(path String, content String, format String, partition Map(String, Nullable(String)), spec_id Int64, records Int64, bytes Int64, snapshot_id Int64, sequence_number Int64))</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_files</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The table's partitions. -->
+    <function>
+        <name>iceberg_partitions</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>Array(Tuple(partition Map(String, Nullable(String)), spec_id Int64, data_files Int64, records Int64, bytes Int64, delete_files Int64, delete_records Int64))</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_partitions</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The table's properties. -->
+    <function>
+        <name>iceberg_properties</name>
+        <argument><name>table</name><type>String</type></argument>
+        <return_type>Map(String, String)</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_properties</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
+    <!-- The newest numbered batch that a writer has committed. -->
+    <function>
+        <name>iceberg_last_batch</name>
+        <argument><name>table</name><type>String</type></argument>
+        <argument><name>writer</name><type>String</type></argument>
+        <return_type>Tuple(batch Nullable(Int64), epoch Int64, snapshot_id Nullable(Int64), rolled_back Nullable(Bool))</return_type>
+        <type>executable_pool</type>
+        <command>icefence-udf iceberg_last_batch</command>
+        <format>RowBinary</format>
+        <send_chunk_header>true</send_chunk_header>
+        <pool_size>16</pool_size>
+        <command_read_timeout>10000</command_read_timeout>
+        <stderr_reaction>throw</stderr_reaction>
+        <deterministic>false</deterministic>
+    </function>
+
     <!-- The gateway's URL for the verified head, for iceberg() and icebergS3(). -->
     <function>
         <name>iceberg_url</name>

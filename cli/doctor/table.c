@@ -2,7 +2,7 @@
  * metadata file a reader would take that lists its folder instead of asking the catalog. */
 #include "cli/doctor/doctor.h"
 
-#include "ingest/create.h"
+#include "commit/creation.h"
 #include "plan/examine.h"
 #include "plan/scan.h"
 #include "storage/driver.h"

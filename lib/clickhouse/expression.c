@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "clickhouse/sql.h"
+#include "iceberg/value_text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -14,19 +15,6 @@ enum {
     LAST_DAY = 120529,  /* 2299-12-31 */
     MS_PER_DAY = 86400 * 1000
 };
-
-static void write_decimal(buf *out, int128 unscaled, int32_t scale) {
-    char digits[48];
-    int count = 0;
-    for (int128 rest = unscaled; count < (int)sizeof digits && (rest || count <= scale); rest /= 10)
-        digits[count++] = (char)('0' + (rest < 0 ? -(rest % 10) : rest % 10));
-    buf_text(out, unscaled < 0 ? "toDecimal128('-" : "toDecimal128('");
-    while (count-- > 0) {
-        buf_char(out, digits[count]);
-        buf_text(out, count == scale && scale > 0 ? "." : "");
-    }
-    buf_format(out, "', %d)", scale);
-}
 
 /* Older servers turn a constant outside these years into the nearest one inside them. */
 static bool is_far(const scalar *date) {
@@ -44,7 +32,9 @@ status clickhouse_value(buf *out, const data_type *type, const scalar *value, er
     } else if (kind == TYPE_FLOAT || kind == TYPE_DOUBLE) {
         buf_format(out, "%.16e", isnan(value->real) ? NAN : value->real);
     } else if (kind == TYPE_DECIMAL) {
-        write_decimal(out, value->decimal, type->scale);
+        buf_text(out, "toDecimal128('");
+        scalar_to_text(out, type, &(scalar){.kind = TYPE_DECIMAL, .decimal = value->decimal});
+        buf_format(out, "', %d)", type->scale);
     } else if (kind == TYPE_DATE) {
         if (is_far(value))
             return FAIL(err, ERR_UNSUPPORTED, "not every ClickHouse can write this date");

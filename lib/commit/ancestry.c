@@ -13,7 +13,7 @@ const snapshot *snapshot_parent(const table_metadata *table, const snapshot *chi
 
 /* Some catalogs clear a parent's id when it expires, so a snapshot without one is the start of its
  * history only if it holds nothing but its own files. */
-static bool starts_history(const snapshot *oldest, const pairs *summary) {
+bool snapshot_starts_history(const snapshot *oldest, const pairs *summary) {
     const char *total = pairs_get(summary, "total-data-files");
     return oldest->parent_id == ABSENT && !text_equal(pairs_get(summary, "operation"), "replace") &&
            total && text_equal(total, pairs_text(summary, "added-data-files", "0"));
@@ -28,6 +28,31 @@ static bool reaches(const table_metadata *table, const snapshot *head, int64_t i
     return false;
 }
 
+bool snapshot_descends(const table_metadata *table, const snapshot *head,
+                       const snapshot *ancestor) {
+    return reaches(table, head, ancestor->id, ancestor->sequence_number);
+}
+
+status summary_sources(arena *scope, const pairs *summary, snapshot_ids *out, error *err) {
+    const char *replayed = pairs_text(summary, REPLAYED_SNAPSHOTS_KEY, "v1");
+    text_list words = {0};
+    TRY_ALLOC(text_split(scope, replayed, ' ', &words) &&
+                  text_list_add(scope, &words, pairs_text(summary, "source-snapshot-id", "")),
+              err);
+    if (!text_equal(words.items[0], "v1"))
+        return FAIL(err, ERR_UNSUPPORTED,
+                    "a snapshot's " REPLAYED_SNAPSHOTS_KEY " has an unknown form");
+    for (size_t i = 1; i < words.count; i++) {
+        int64_t id = 0;
+        if (!slice_to_int64(slice_of(words.items[i]), &id))
+            continue;
+        int64_t *slot = VECTOR_PUSH(scope, out);
+        TRY_ALLOC(slot, err);
+        *slot = id;
+    }
+    return OK;
+}
+
 status ancestry_of(const table_metadata *table, const snapshot *head, int64_t id,
                    int64_t sequence_number, ancestry *out, error *err) {
     *out = ANCESTRY_HELD;
@@ -38,12 +63,15 @@ status ancestry_of(const table_metadata *table, const snapshot *head, int64_t id
         SCRATCH(scope);
         pairs summary = {0};
         TRY(snapshot_summary(&scope, each, &summary, err));
-        if (pairs_int(&summary, "source-snapshot-id", ABSENT) == id) {
-            *out = ANCESTRY_HELD;
+        snapshot_ids sources = {0};
+        TRY(summary_sources(&scope, &summary, &sources, err));
+        for (size_t i = 0; i < sources.count; i++)
+            if (sources.items[i] == id)
+                *out = ANCESTRY_HELD;
+        if (*out == ANCESTRY_HELD)
             break;
-        }
         const snapshot *parent = snapshot_parent(table, each);
-        if (!parent && !starts_history(each, &summary))
+        if (!parent && !snapshot_starts_history(each, &summary))
             *out = ANCESTRY_UNKNOWN;
         each = parent;
     }

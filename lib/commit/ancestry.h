@@ -9,6 +9,21 @@
  * none, so a walk always ends. */
 const snapshot *snapshot_parent(const table_metadata *table, const snapshot *child);
 
+/* Whether `ancestor` is `head`, or is reached from it through parents that have not expired. */
+bool snapshot_descends(const table_metadata *table, const snapshot *head, const snapshot *ancestor);
+
+/* Whether a snapshot whose parent is not in the table, and whose summary this is, never had one. */
+bool snapshot_starts_history(const snapshot *oldest, const pairs *summary);
+
+/* The summary key under which `publish` lists the snapshots whose files it has added again. Its
+ * value is "v1 ID ID ...". */
+#define REPLAYED_SNAPSHOTS_KEY "icefence.replayed-snapshots"
+
+typedef VECTOR(int64_t) snapshot_ids;
+
+/* Appends the snapshots that the one with this summary was cherry-picked or replayed from. */
+status summary_sources(arena *scope, const pairs *summary, snapshot_ids *out, error *err);
+
 typedef enum {
     ANCESTRY_UNKNOWN, /* the snapshots that would tell have expired */
     ANCESTRY_HELD,    /* it is the head or an ancestor, or one of those was cherry-picked from it */

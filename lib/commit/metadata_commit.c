@@ -50,6 +50,8 @@ static status load(pending_change *self, bool all_snapshots, error *err) {
 static status build(pending_change *self, error *err) {
     metadata_commit *commit = self->commit;
     commit_run *run = &commit->run;
+    if (commit->operation->once && run->unanswered)
+        return FAIL(err, ERR_FENCED, "a request got no answer, and the table has changed since");
     if (!self->fresh && !is_creation(self)) {
         TRY(load(self, commit->operation->needs_history != NULL, err));
         if (was_replaced(self))

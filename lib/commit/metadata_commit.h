@@ -6,7 +6,7 @@
  * written, so nothing goes into the journal.
  *
  * A request that got no answer and whose requirements no longer hold is built again, though another
- * writer may have undone it meanwhile. An operation for which that is wrong refuses in `build`. */
+ * writer may have undone it meanwhile. An operation for which that is wrong sets `once`. */
 #ifndef ICEFENCE_COMMIT_METADATA_COMMIT_H
 #define ICEFENCE_COMMIT_METADATA_COMMIT_H
 
@@ -22,6 +22,9 @@ typedef struct {
                     error *err);
     /* Whether `table` shows the change. */
     bool (*is_applied)(void *context, const table_metadata *table);
+    /* Doing it twice could do harm. It is not built again after a send that got no answer, and its
+     * outcome is then unknown. */
+    bool once;
 
     /* The rest may be NULL. */
 

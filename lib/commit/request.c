@@ -47,6 +47,39 @@ void request_require_ref(commit_request *request, const char *name, int64_t snap
                                       : json_new_int(request->scope, snapshot_id));
 }
 
+void request_set_ref(commit_request *request, const snapshot_ref *ref) {
+    request_update(request, "set-snapshot-ref");
+    request_set_text(request, "ref-name", ref->name);
+    request_set_text(request, "type", ref->is_tag ? "tag" : "branch");
+    request_set_int(request, "snapshot-id", ref->snapshot_id);
+    if (ref->max_ref_age_ms != ABSENT)
+        request_set_int(request, "max-ref-age-ms", ref->max_ref_age_ms);
+    if (ref->max_snapshot_age_ms != ABSENT)
+        request_set_int(request, "max-snapshot-age-ms", ref->max_snapshot_age_ms);
+    if (ref->min_snapshots_to_keep != ABSENT)
+        request_set_int(request, "min-snapshots-to-keep", ref->min_snapshots_to_keep);
+}
+
+void request_set_properties(commit_request *request, const pairs *properties) {
+    if (properties->count == 0)
+        return;
+    request_update(request, "set-properties");
+    request_set(request, "updates", json_from_pairs(request->scope, properties));
+}
+
+void request_remove_properties(commit_request *request, const text_list *keys) {
+    if (keys->count == 0)
+        return;
+    request_update(request, "remove-properties");
+    request_set(request, "removals", request_text_array(request->scope, keys->items, keys->count));
+}
+
+snapshot_ref branch_moved(const snapshot_ref *branch, const char *name, int64_t snapshot_id) {
+    snapshot_ref moved = branch ? *branch : (snapshot_ref){name, 0, false, ABSENT, ABSENT, ABSENT};
+    moved.snapshot_id = snapshot_id;
+    return moved;
+}
+
 bool request_is_outdated(const commit_request *request, const table_metadata *table) {
     JSON_EACH (requirement, request->requirements) {
         const char *name = json_text(json_get(requirement, "ref"));

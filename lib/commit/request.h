@@ -30,6 +30,16 @@ void request_set_int(commit_request *request, const char *key, int64_t number);
 void request_require_table(commit_request *request, const table_metadata *table);
 void request_require_ref(commit_request *request, const char *name, int64_t snapshot_id);
 
+/* Adds the update that creates or replaces a whole ref, its retention included. */
+void request_set_ref(commit_request *request, const snapshot_ref *ref);
+
+/* `branch` at another snapshot, with its retention; or if it is NULL, a new one called `name`. */
+snapshot_ref branch_moved(const snapshot_ref *branch, const char *name, int64_t snapshot_id);
+
+/* These add no update for an empty list. */
+void request_set_properties(commit_request *request, const pairs *properties);
+void request_remove_properties(commit_request *request, const text_list *keys);
+
 /* Whether a ref that the request requires is elsewhere in `table`. */
 bool request_is_outdated(const commit_request *request, const table_metadata *table);
 

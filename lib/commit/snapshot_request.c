@@ -35,33 +35,15 @@ static void require_base(commit_request *request, const commit_base *base) {
     request_set_int(request, "default-spec-id", base->metadata->default_spec->id);
 }
 
-static void move_branch(commit_request *request, const commit_base *base, int64_t snapshot_id) {
-    request_update(request, "set-snapshot-ref");
-    request_set_text(request, "ref-name", base->table->ref_name);
-    request_set_text(request, "type", "branch");
-    request_set_int(request, "snapshot-id", snapshot_id);
-    const snapshot_ref *branch = base->table->named_ref;
-    if (!branch)
-        return;
-    /* The update replaces the whole ref. */
-    if (branch->max_ref_age_ms != ABSENT)
-        request_set_int(request, "max-ref-age-ms", branch->max_ref_age_ms);
-    if (branch->max_snapshot_age_ms != ABSENT)
-        request_set_int(request, "max-snapshot-age-ms", branch->max_snapshot_age_ms);
-    if (branch->min_snapshots_to_keep != ABSENT)
-        request_set_int(request, "min-snapshots-to-keep", branch->min_snapshots_to_keep);
-}
-
 commit_request snapshot_request(arena *scope, const commit_base *base,
                                 const produced_snapshot *made, const pairs *properties) {
     commit_request request = request_make(scope);
     require_base(&request, base);
     request_update(&request, "add-snapshot");
     request_set(&request, "snapshot", snapshot_json(scope, &made->snapshot, &made->summary));
-    move_branch(&request, base, made->snapshot.id);
-    if (properties->count > 0) {
-        request_update(&request, "set-properties");
-        request_set(&request, "updates", json_from_pairs(scope, properties));
-    }
+    snapshot_ref branch =
+        branch_moved(base->table->named_ref, base->table->ref_name, made->snapshot.id);
+    request_set_ref(&request, &branch);
+    request_set_properties(&request, properties);
     return request;
 }

@@ -3,16 +3,15 @@
  * is an IN with one value, and BETWEEN is two comparisons. */
 #include "iceberg/filter.h"
 
-#include "iceberg/filter_tokens.h"
+#include "base/os.h"
+#include "iceberg/filter_time.h"
 #include "iceberg/value_text.h"
-
-#include <strings.h>
 
 typedef struct {
     arena *scope;
     const schema *columns;
-    const filter_token *next;
-    int depth;
+    token_reader text;
+    int64_t now_s; /* the same for every now() in the filter */
     error *err;
 } parser;
 
@@ -34,28 +33,6 @@ static const comparison comparisons[] = {
     {">=", FILTER_GREATER_OR_EQUAL, FILTER_LESS_OR_EQUAL, false},
 };
 
-static bool token_is(const filter_token *token, const char *text) {
-    return (token->kind == TOKEN_WORD || token->kind == TOKEN_SYMBOL) &&
-           strcasecmp(token->text.data, text) == 0;
-}
-
-static bool accept(parser *in, const char *text) {
-    bool found = token_is(in->next, text);
-    in->next += found;
-    return found;
-}
-
-static status expected(const parser *in, const char *what) {
-    if (in->next->kind == TOKEN_END)
-        return FAIL(in->err, ERR_INVALID, "expected %s at the end", what);
-    return FAIL(in->err, ERR_INVALID, "expected %s at position %zu, not '%.40s'", what,
-                in->next->position, in->next->text.data);
-}
-
-static status expect(parser *in, const char *text) {
-    return accept(in, text) ? OK : expected(in, text);
-}
-
 static status add_operand(parser *in, filter *parent, const filter *operand) {
     const filter **slot = VECTOR_PUSH(in->scope, &parent->operands);
     TRY_ALLOC(slot, in->err);
@@ -71,35 +48,20 @@ static status wrap(parser *in, filter_kind kind, filter **node) {
     return add_operand(in, *node, operand);
 }
 
-static status refuse_column(const parser *in, const data_type *parent) {
-    const char *name = in->next->text.data, *nearest = NULL;
-    if (token_is(in->next + 1, "("))
-        return FAIL(in->err, ERR_INVALID,
-                    "%.40s() is a function; put such conditions in the query's own WHERE", name);
-    size_t best = 0;
-    for (size_t i = 0; i < parent->field_count; i++)
-        if (text_is_nearer(name, parent->fields[i].name, &best))
-            nearest = parent->fields[i].name;
-    error_set(in->err, ERR_INVALID, "unknown column '%.200s'", name);
-    if (nearest)
-        error_advise(in->err, "did you mean '%s'?", nearest);
-    return ERR_INVALID;
-}
-
 static status parse_column(parser *in, filter *test) {
     const data_type *parent = &in->columns->columns;
     do {
-        if (in->next->kind != TOKEN_WORD && in->next->kind != TOKEN_QUOTED_NAME)
-            return expected(in, "a column");
-        const schema_field *field = type_child_by_name(parent, in->next->text.data);
-        if (!field || !slice_equal(slice_of(field->name), in->next->text))
-            return refuse_column(in, parent);
+        if (in->text.next->kind == TOKEN_WORD && token_is(in->text.next + 1, "("))
+            return FAIL(in->err, ERR_INVALID,
+                        "%.40s() is a function; put such conditions in the query's own WHERE",
+                        in->text.next->text.data);
+        const schema_field *field = NULL;
+        TRY(token_field(&in->text, parent, &field));
         const schema_field **slot = VECTOR_PUSH(in->scope, &test->path);
         TRY_ALLOC(slot, in->err);
         *slot = field;
         parent = &field->type;
-        in->next++;
-    } while (parent->kind == TYPE_STRUCT && accept(in, "."));
+    } while (parent->kind == TYPE_STRUCT && token_accept(&in->text, "."));
     if (scalar_form_of(parent->kind) == HOLDS_NOTHING)
         return FAIL(in->err, ERR_UNSUPPORTED, "column '%s' is a %s, which a filter cannot test",
                     filter_field(test)->name, type_name(parent).text);
@@ -115,13 +77,16 @@ static size_t value_length(const filter_token *token) {
 }
 
 static status take_value(parser *in, const filter_token **value) {
-    size_t length = value_length(in->next);
-    *value = in->next;
+    if (relative_time_is_next(&in->text))
+        return relative_time_read(&in->text, in->now_s, value);
+    size_t length = value_length(in->text.next);
+    *value = in->text.next;
     if (length == 0)
-        return expected(in, token_is(in->next, "null") ? "a value (for nulls, write IS NULL)"
-                                                       : "a number or a quoted value");
-    in->next += length;
-    *value = in->next - 1;
+        return token_expected(&in->text, token_is(in->text.next, "null")
+                                             ? "a value (for nulls, write IS NULL)"
+                                             : "a number or a quoted value");
+    in->text.next += length;
+    *value = in->text.next - 1;
     return OK;
 }
 
@@ -131,6 +96,8 @@ static status bind_value(parser *in, const filter_token *value, filter *test) {
     if (field->type.kind == TYPE_UUID && test->kind != FILTER_IN)
         return FAIL(in->err, ERR_UNSUPPORTED, "column '%s' is a uuid, which has no agreed order",
                     field->name);
+    if (value->kind == TOKEN_TIME)
+        TRY(relative_time_check(value, field, in->err));
     if (scalar_form_of(field->type.kind) == HOLDS_BYTES && value->kind != TOKEN_STRING)
         return FAIL(in->err, ERR_INVALID, "column '%s' needs a quoted value, not %.40s",
                     field->name, value->text.data);
@@ -149,7 +116,7 @@ static status parse_value(parser *in, filter *test) {
 
 static const comparison *accept_comparison(parser *in) {
     for (size_t i = 0; i < COUNT_OF(comparisons); i++)
-        if (accept(in, comparisons[i].symbol))
+        if (token_accept(&in->text, comparisons[i].symbol))
             return &comparisons[i];
     return NULL;
 }
@@ -159,7 +126,7 @@ static status parse_mirrored(parser *in, filter *test, bool *negated) {
     TRY(take_value(in, &value));
     const comparison *compare = accept_comparison(in);
     if (!compare)
-        return expected(in, "a comparison");
+        return token_expected(&in->text, "a comparison");
     test->kind = compare->mirrored;
     *negated = compare->negated;
     TRY(parse_column(in, test));
@@ -167,11 +134,11 @@ static status parse_mirrored(parser *in, filter *test, bool *negated) {
 }
 
 static status parse_list(parser *in, filter *test) {
-    TRY(expect(in, "("));
+    TRY(token_expect(&in->text, "("));
     do
         TRY(parse_value(in, test));
-    while (accept(in, ","));
-    return expect(in, ")");
+    while (token_accept(&in->text, ","));
+    return token_expect(&in->text, ")");
 }
 
 static status parse_range(parser *in, filter **test) {
@@ -180,7 +147,7 @@ static status parse_range(parser *in, filter **test) {
     *upper = (filter){.kind = FILTER_LESS_OR_EQUAL, .path = (*test)->path};
     (*test)->kind = FILTER_GREATER_OR_EQUAL;
     TRY(parse_value(in, *test));
-    TRY(expect(in, "AND"));
+    TRY(token_expect(&in->text, "AND"));
     TRY(parse_value(in, upper));
     TRY(wrap(in, FILTER_AND, test));
     return add_operand(in, *test, upper);
@@ -190,7 +157,7 @@ static status parse_test(parser *in, filter **out, bool *negated) {
     filter *test = NEW(in->scope, filter);
     TRY_ALLOC(*out = test, in->err);
     test->kind = FILTER_IN;
-    if (value_length(in->next) > 0)
+    if (value_length(in->text.next) > 0 || relative_time_is_next(&in->text))
         return parse_mirrored(in, test, negated);
     TRY(parse_column(in, test));
     const comparison *compare = accept_comparison(in);
@@ -199,36 +166,36 @@ static status parse_test(parser *in, filter **out, bool *negated) {
         *negated = compare->negated;
         return parse_value(in, test);
     }
-    if (accept(in, "IS")) {
+    if (token_accept(&in->text, "IS")) {
         test->kind = FILTER_IS_NULL;
-        *negated = accept(in, "NOT");
-        return expect(in, "NULL");
+        *negated = token_accept(&in->text, "NOT");
+        return token_expect(&in->text, "NULL");
     }
-    *negated = accept(in, "NOT");
-    if (accept(in, "IN"))
+    *negated = token_accept(&in->text, "NOT");
+    if (token_accept(&in->text, "IN"))
         return parse_list(in, test);
-    if (accept(in, "BETWEEN"))
+    if (token_accept(&in->text, "BETWEEN"))
         return parse_range(in, out);
     if (*negated || filter_field(test)->type.kind != TYPE_BOOLEAN)
-        return expected(in, "a comparison, IN, BETWEEN or IS NULL");
+        return token_expected(&in->text, "a comparison, IN, BETWEEN or IS NULL");
     return bind_value(in, &(filter_token){TOKEN_WORD, slice_of("true"), 0}, test);
 }
 
 static status parse_chain(parser *in, filter_kind kind, filter **out);
 
 static status parse_factor(parser *in, filter **out) {
-    if (++in->depth > FILTER_MOST_DEPTH)
+    if (++in->text.depth > FILTER_MOST_DEPTH)
         return FAIL(in->err, ERR_LIMIT, "it is nested more than %d deep", FILTER_MOST_DEPTH);
-    bool negated = accept(in, "NOT");
+    bool negated = token_accept(&in->text, "NOT");
     if (negated) {
         TRY(parse_factor(in, out));
-    } else if (accept(in, "(")) {
+    } else if (token_accept(&in->text, "(")) {
         TRY(parse_chain(in, FILTER_OR, out));
-        TRY(expect(in, ")"));
+        TRY(token_expect(&in->text, ")"));
     } else {
         TRY(parse_test(in, out, &negated));
     }
-    in->depth--;
+    in->text.depth--;
     return negated ? wrap(in, FILTER_NOT, out) : OK;
 }
 
@@ -240,9 +207,9 @@ static status parse_link(parser *in, filter_kind chain, filter **out) {
 static status parse_chain(parser *in, filter_kind kind, filter **out) {
     const char *word = kind == FILTER_OR ? "OR" : "AND";
     TRY(parse_link(in, kind, out));
-    if (token_is(in->next, word))
+    if (token_is(in->text.next, word))
         TRY(wrap(in, kind, out));
-    while (accept(in, word)) {
+    while (token_accept(&in->text, word)) {
         filter *operand = NULL;
         TRY(parse_link(in, kind, &operand));
         TRY(add_operand(in, *out, operand));
@@ -253,10 +220,11 @@ static status parse_chain(parser *in, filter_kind kind, filter **out) {
 static status parse(parser *in, slice text, filter **out) {
     if (text.size > FILTER_MOST_BYTES)
         return FAIL(in->err, ERR_LIMIT, "it is longer than %d bytes", FILTER_MOST_BYTES);
-    TRY(filter_tokens(in->scope, text, &in->next, in->err));
-    if (in->next->kind != TOKEN_END)
+    TRY(token_reader_open(in->scope, text, &in->text, in->err));
+    in->now_s = os->wall_ms() / 1000;
+    if (in->text.next->kind != TOKEN_END)
         TRY(parse_chain(in, FILTER_OR, out));
-    return in->next->kind == TOKEN_END ? OK : expected(in, "AND, OR or the end");
+    return in->text.next->kind == TOKEN_END ? OK : token_expected(&in->text, "AND, OR or the end");
 }
 
 status filter_parse(arena *scope, slice text, const schema *columns, const filter **out,

@@ -5,7 +5,8 @@
  *             | column [NOT] IN ( value, ... ) | column [NOT] BETWEEN value AND value
  *     OP     := = | == | != | <> | < | <= | > | >=
  *     column := name[.name...], each name plain, `quoted` or "quoted"
- *     value  := number | 'text' | TRUE | FALSE | DATE 'text' | TIMESTAMP 'text' */
+ *     value  := number | 'text' | TRUE | FALSE | DATE 'text' | TIMESTAMP 'text' | time
+ *     time   := now() | today() | time + INTERVAL number unit | time - INTERVAL number unit */
 #ifndef ICEFENCE_ICEBERG_FILTER_H
 #define ICEFENCE_ICEBERG_FILTER_H
 

@@ -2,6 +2,9 @@
  * more places than its type holds is refused, not rounded. */
 #include "iceberg/value_text.h"
 
+#include "base/clock.h"
+#include "base/random.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -184,4 +187,54 @@ status scalar_from_json(arena *scope, const data_type *type, const json *node, s
             return refuse(type, digits, err);
     }
     return scalar_from_text(scope, type, text, out, err);
+}
+
+static void write_decimal(buf *out, int128 unscaled, int32_t scale) {
+    char digits[48];
+    int count = 0;
+    for (int128 rest = unscaled; count < (int)sizeof digits && (rest || count <= scale); rest /= 10)
+        digits[count++] = (char)('0' + (rest < 0 ? -(rest % 10) : rest % 10));
+    buf_text(out, unscaled < 0 ? "-" : "");
+    while (count-- > 0) {
+        buf_char(out, digits[count]);
+        buf_text(out, count == scale && scale > 0 ? "." : "");
+    }
+}
+
+/* A time of day, or a timestamp. The fraction is left out where it is zero. */
+static void write_time(buf *out, const scalar *value) {
+    type_kind kind = value->kind;
+    int places = kind == TYPE_TIMESTAMP_NS || kind == TYPE_TIMESTAMPTZ_NS ? 9 : 6;
+    int64_t per_second = places == 9 ? 1000000000 : 1000000;
+    int64_t fraction = value->integer % per_second;
+    time_text iso = time_to_iso((value->integer / per_second - (fraction < 0)) * 1000);
+    const char *start = kind == TYPE_TIME ? iso.text + strcspn(iso.text, "T") + 1 : iso.text;
+    buf_append(out, start, strcspn(start, "."));
+    if (fraction)
+        buf_format(out, ".%0*" PRId64, places, fraction < 0 ? fraction + per_second : fraction);
+    buf_text(out, kind == TYPE_TIMESTAMPTZ || kind == TYPE_TIMESTAMPTZ_NS ? "Z" : "");
+}
+
+void scalar_to_text(buf *out, const data_type *type, const scalar *value) {
+    type_kind kind = value->kind;
+    if (kind == TYPE_BOOLEAN) {
+        buf_text(out, value->integer ? "true" : "false");
+    } else if (kind == TYPE_INT || kind == TYPE_LONG) {
+        buf_int(out, value->integer);
+    } else if (kind == TYPE_DATE) {
+        time_text iso = time_to_iso(value->integer * SECONDS_PER_DAY * 1000);
+        buf_append(out, iso.text, strcspn(iso.text, "T"));
+    } else if (scalar_form_of(kind) == HOLDS_INTEGER) {
+        write_time(out, value);
+    } else if (scalar_form_of(kind) == HOLDS_REAL) {
+        buf_format(out, "%.*g", kind == TYPE_FLOAT ? 9 : 17, value->real);
+    } else if (kind == TYPE_DECIMAL) {
+        write_decimal(out, value->decimal, type->scale);
+    } else if (kind == TYPE_UUID && value->bytes.size == 16) {
+        buf_text(out, uuid_format((const uint8_t *)value->bytes.data).text);
+    } else if (kind == TYPE_STRING) {
+        buf_slice(out, value->bytes);
+    } else {
+        buf_hex(out, value->bytes.data, value->bytes.size);
+    }
 }

@@ -1,4 +1,4 @@
-/* Reads a single value from text, as filters and a schema's defaults spell it. */
+/* Reads and writes a single value as text, as filters and a schema's defaults spell it. */
 #ifndef ICEFENCE_ICEBERG_VALUE_TEXT_H
 #define ICEFENCE_ICEBERG_VALUE_TEXT_H
 
@@ -13,5 +13,8 @@ status scalar_from_text(arena *scope, const data_type *type, slice text, scalar 
 /* The same for Iceberg's JSON form of a value, in which binaries are hexadecimal. */
 status scalar_from_json(arena *scope, const data_type *type, const json *node, scalar *out,
                         error *err);
+
+/* Appends a value that is not null as text. Binaries are hexadecimal. */
+void scalar_to_text(buf *out, const data_type *type, const scalar *value);
 
 #endif

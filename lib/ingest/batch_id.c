@@ -287,6 +287,16 @@ status ledger_find(batch_ledger *ledger, const batch_id *id, const digest *files
     return OK;
 }
 
+status ledger_last_batch(batch_ledger *ledger, const char *writer, last_batch *out, error *err) {
+    batch_id checked;
+    writer_state *state = NULL;
+    TRY(batch_id_numbered(ledger->scope, writer, ABSENT, 0, &checked, err));
+    TRY(state_of(ledger, writer, &state, err));
+    *out = (last_batch){state->last, state->epoch, state->snapshot_id, ANCESTRY_UNKNOWN};
+    batch_record found = {state->files, state->snapshot_id, state->sequence_number, NULL};
+    return state->last == ABSENT ? OK : find_in_branch(ledger, &found, &out->in_branch, err);
+}
+
 status ledger_take_over(batch_ledger *ledger, const batch_id *id, error *err) {
     if (!id->writer)
         return OK;

@@ -67,6 +67,16 @@ typedef struct {
 status ledger_find(batch_ledger *ledger, const batch_id *id, const digest *files,
                    batch_history *out, error *err);
 
+/* The newest batch of a writer on the ledger's branch. */
+typedef struct {
+    int64_t number; /* ABSENT if it has none */
+    int64_t epoch;
+    int64_t snapshot_id; /* or ABSENT */
+    ancestry in_branch;
+} last_batch;
+
+status ledger_last_batch(batch_ledger *ledger, const char *writer, last_batch *out, error *err);
+
 /* Records an unseen batch, and its epoch. `id` is borrowed. */
 status ledger_add(batch_ledger *ledger, const batch_id *id, const digest *files, error *err);
 

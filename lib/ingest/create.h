@@ -2,15 +2,11 @@
 #ifndef ICEFENCE_INGEST_CREATE_H
 #define ICEFENCE_INGEST_CREATE_H
 
-#include "commit/protocol.h"
+#include "commit/creation.h"
 #include "ingest/batch_files.h"
 
 /* OK once a table of that name exists, whoever made it, or if every batch was refused, in which
  * case none is made. Missing namespaces are created too. */
 status create_table_for(const commit_run *run, batch_group *all, error *err);
-
-/* Has the catalog delete each metadata file that leaves the metadata log. A table that we create
- * has it set to true, unless the catalog or the user says otherwise. */
-#define DELETE_OLD_METADATA_PROPERTY "write.metadata.delete-after-commit.enabled"
 
 #endif

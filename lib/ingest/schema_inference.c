@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "datafile/type_fit.h"
+#include "iceberg/definition.h"
 
 typedef struct {
     arena *scope;
@@ -94,9 +95,6 @@ status schema_inference_add(arena *scope, const footer *file, int32_t format_ver
     return merge_children(&(inference){scope, format_version}, &file->root, &out->columns, err);
 }
 
-/* Iceberg reserves the ids above this. */
-static const int32_t last_free_id = INT32_MAX - 200;
-
 static status collect_ids(arena *work, const data_type *parent, map *seen, int32_t *last,
                           error *err) {
     for (size_t i = 0; i < parent->field_count; i++) {
@@ -113,18 +111,6 @@ static status collect_ids(arena *work, const data_type *parent, map *seen, int32
         }
         TRY(collect_ids(work, &field->type, seen, last, err));
     }
-    return OK;
-}
-
-/* A struct's own fields come before their children, as in other Iceberg writers. */
-static status assign_ids(const data_type *parent, int32_t *last, error *err) {
-    for (size_t i = 0; i < parent->field_count && *last <= last_free_id; i++)
-        if (parent->fields[i].id == ABSENT)
-            parent->fields[i].id = ++*last;
-    if (*last > last_free_id)
-        return FAIL(err, ERR_INVALID, "field id %d is reserved", *last);
-    for (size_t i = 0; i < parent->field_count; i++)
-        TRY(assign_ids(&parent->fields[i].type, last, err));
     return OK;
 }
 
@@ -145,5 +131,5 @@ status schema_inference_finish(schema *out, int32_t *last_column_id, error *err)
     *last_column_id = 0;
     settle_unknown_types(&out->columns);
     TRY(collect_ids(&work, &out->columns, &seen, last_column_id, err));
-    return assign_ids(&out->columns, last_column_id, err);
+    return type_assign_ids(&out->columns, last_column_id, err);
 }

@@ -1,5 +1,6 @@
 /* Table references: [catalog:]namespace[.namespace...].table[@branch | @tag | @snapshot-id].
- * Backticks quote a part, with ClickHouse's escapes; a quoted number after @ names a ref. */
+ * Backticks quote a part, with ClickHouse's escapes; a quoted number after @ names a ref. A time
+ * after @ is kept as a ref's name, and resolve.c finds its snapshot. */
 #ifndef ICEFENCE_REST_TABLE_REF_H
 #define ICEFENCE_REST_TABLE_REF_H
 

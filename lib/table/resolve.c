@@ -6,6 +6,7 @@
  * and verified, or with one error that names the table. There is no fallback. */
 #include "table/resolve.h"
 
+#include "iceberg/snapshot_log.h"
 #include "table/monotonic.h"
 
 #include <inttypes.h>
@@ -38,12 +39,28 @@ static status refuse_ref(const resolved_table *table, error *err) {
     buf names = buf_make(&scope, ERROR_MESSAGE_SIZE / 2);
     for (size_t i = 0; i < table->metadata->ref_count; i++)
         buf_format(&names, "%s%s", i ? ", " : "", table->metadata->refs[i].name);
-    return FAIL(err, ERR_NOT_FOUND, "unknown ref '%s'; the table's branches and tags are: %s%s",
-                table->ref_name, names.size ? names.data : "(none)", names.failure ? ", ..." : "");
+    error_set(err, ERR_NOT_FOUND, "unknown ref '%s'; the table's branches and tags are: %s%s",
+              table->ref_name, names.size ? names.data : "(none)", names.failure ? ", ..." : "");
+    if (strspn(table->ref_name, "0123456789-") >= strlen("2026-03-01"))
+        error_advise(err, "write a time with its zone, as in @2026-03-01T12:00:00Z");
+    return ERR_NOT_FOUND;
+}
+
+/* From here on, a time stands for its snapshot's id. A ref that has such a name comes first. */
+static status travel_in_time(const resolve_options *options, resolved_table *table, error *err) {
+    int64_t at_ms = 0;
+    if (!snapshot_time_parse(table->ref.ref, &at_ms) ||
+        metadata_ref(table->metadata, table->ref.ref))
+        return OK;
+    if (options->allow_missing_ref)
+        return FAIL(err, ERR_INVALID, "commits go to a branch, not to a time");
+    table->ref.ref = NULL;
+    return snapshot_log_find(table->metadata, at_ms, &table->ref.snapshot_id, err);
 }
 
 static status select_snapshot(const resolve_options *options, resolved_table *table, error *err) {
     const table_metadata *metadata = table->metadata;
+    TRY(travel_in_time(options, table, err));
     int64_t id = table->ref.snapshot_id;
     table->ref_name = id != ABSENT ? "" : table->ref.ref ? table->ref.ref : MAIN_BRANCH;
     table->named_ref = id != ABSENT ? NULL : metadata_ref(metadata, table->ref_name);
@@ -114,7 +131,8 @@ static status resolve(arena *scope, client *from, const resolve_options *options
         .request = {.owner = from,
                     .from = table->catalog,
                     .id = &table->ref.id,
-                    .all_snapshots = options->all_snapshots || table->ref.snapshot_id != ABSENT,
+                    .all_snapshots = options->all_snapshots || table->ref.snapshot_id != ABSENT ||
+                                     snapshot_time_parse(table->ref.ref, &(int64_t){0}),
                     .due = options->began_us ? (deadline){options->began_us + timeout_ms * 1000}
                                              : deadline_in(timeout_ms)}};
     TRY(mark_file_of(scope, from, table->catalog, &table->ref.id, &state.mark, err));

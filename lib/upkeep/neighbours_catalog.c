@@ -6,12 +6,12 @@
 #include "base/parallel.h"
 #include "base/trace.h"
 #include "commit/staging.h"
+#include "rest/walk.h"
 
 #include <strings.h>
 
 enum {
-    LOADS_AT_ONCE = 8,
-    MOST_NAMESPACES = 100 * 1000
+    LOADS_AT_ONCE = 8
 };
 
 typedef struct {
@@ -25,59 +25,24 @@ static deadline next_deadline(const search *state) {
     return deadline_in(client_timeout_ms(state->on->client, state->in));
 }
 
-/* Adds those not seen before: a catalog without nested namespaces may ignore `parent`. */
-static status add_new(arena *scope, const table_id_list *found, map *seen, table_id_list *all,
-                      error *err) {
-    for (size_t i = 0; i < found->count; i++) {
-        const char *name = table_id_text(scope, &found->items[i]);
-        TRY_ALLOC(name, err);
-        if (map_find(seen, slice_of(name)))
-            continue;
-        table_id *slot = VECTOR_PUSH(scope, all);
-        TRY_ALLOC(slot && map_insert(scope, seen, slice_of(name)), err);
-        *slot = found->items[i];
-    }
-    return OK;
-}
-
-static status list_namespaces(arena *scope, const search *state, table_id_list *all, error *err) {
-    map seen = {0};
-    for (size_t next = 0; next <= all->count; next++) {
-        if (next > MOST_NAMESPACES)
-            return FAIL(err, ERR_LIMIT, "the catalog has over %d namespaces", MOST_NAMESPACES);
-        table_id parent = next ? all->items[next - 1] : (table_id){0};
-        table_id_list children = {0};
-        status result = catalog_list_namespaces(scope, state->in, &parent, next_deadline(state),
-                                                &children, err);
-        /* It was dropped meanwhile, or the catalog has only one level. */
-        if (next > 0 && (result == ERR_NOT_FOUND || result == ERR_INVALID))
-            continue;
-        TRY(result);
-        TRY(add_new(scope, &children, &seen, all, err));
-    }
-    return OK;
-}
-
 static status list_tables(arena *scope, search *state, bool whole_catalog, error *err) {
     const upkeep *on = state->on;
     table_id own_namespace = {.levels = on->table.ref.id.levels};
-    table_id_list namespaces = {&own_namespace, 1, 1};
-    if (whole_catalog) {
-        namespaces = (table_id_list){0};
-        TRY(list_namespaces(scope, state, &namespaces, err));
-    }
-    map seen = {0};
+    catalog_walk everything = {.timeout_ms = client_timeout_ms(on->client, state->in)};
+    table_id_list *found = &state->tables;
+    status result = whole_catalog ? catalog_walk_tables(scope, state->in, &everything, found, err)
+                                  : catalog_list_tables(scope, state->in, &own_namespace,
+                                                        next_deadline(state), found, err);
+    TRY(result == ERR_NOT_FOUND && !whole_catalog ? OK : result);
     const char *own_name = table_id_text(scope, &on->table.ref.id);
-    TRY_ALLOC(own_name, err);
-    if (state->in == on->table.catalog)
-        TRY_ALLOC(map_insert(scope, &seen, slice_of(own_name)), err);
-    for (size_t i = 0; i < namespaces.count; i++) {
-        table_id_list tables = {0};
-        status result = catalog_list_tables(scope, state->in, &namespaces.items[i],
-                                            next_deadline(state), &tables, err);
-        TRY(result == ERR_NOT_FOUND ? OK : result);
-        TRY(add_new(scope, &tables, &seen, &state->tables, err));
+    size_t others = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        const char *name = table_id_text(scope, &found->items[i]);
+        TRY_ALLOC(name && own_name, err);
+        if (state->in != on->table.catalog || !text_equal(name, own_name))
+            found->items[others++] = found->items[i];
     }
+    found->count = others;
     return OK;
 }
 

@@ -64,6 +64,9 @@ def decoder(type_name: str) -> Decoder:
     if head == "Array":
         item = decoder(arguments[0])
         return lambda read: [item(read) for _ in range(_read_varint(read))]
+    if head == "Map":
+        key, value = map(decoder, arguments)
+        return lambda read: {key(read): value(read) for _ in range(_read_varint(read))}
     if head == "Tuple":
         fields = {name: decoder(rest) for name, rest in (a.split(" ", 1) for a in arguments)}
         return lambda read: {name: field(read) for name, field in fields.items()}
