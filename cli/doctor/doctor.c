@@ -159,8 +159,13 @@ static void examine_journal(diagnosis *out, const char *folder) {
     for (size_t i = 0; i < entries.count; i++) {
         SCRATCH(held);
         journal_slot slot;
-        left += journal_take(&held, &entries.items[i], &slot, &err) == OK &&
-                entries.items[i].state != SLOT_IDLE;
+        if (journal_take(&held, &entries.items[i], &slot, &err) != OK)
+            continue;
+        if (entries.items[i].state == SLOT_DAMAGED)
+            report(out, FINDING_WARNING, "state", "check the disk, and run icefence recover",
+                   "%s is damaged, so the outcome of its last commit is unknown", slot.path);
+        else
+            left += entries.items[i].state != SLOT_IDLE;
     }
     if (left)
         report(out, FINDING_WARNING, "state", "run icefence recover",

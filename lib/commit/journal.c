@@ -9,12 +9,15 @@
 #include "base/assert.h"
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/random.h"
+#include "base/trace.h"
 #include "json/writer.h"
 
 #include <errno.h>
 #include <stddef.h>
 
-#define MAGIC "icefence-journal 1 "
+#define FORMAT_NAME "icefence-journal "
+#define MAGIC FORMAT_NAME "1 "
 
 enum {
     STATE_AT = sizeof MAGIC - 1,
@@ -95,20 +98,16 @@ static status read_header(arena *scope, const char *path, slice *header, slot_st
     if (header->size < HEADER_SIZE || header->data[0] == '\0')
         return OK; /* new, or its first write never reached the disk */
     char letter = header->data[STATE_AT];
-    if (!text_starts_with(header->data, MAGIC) ||
-        (letter != SLOT_IDLE && letter != SLOT_WRITING && letter != SLOT_SENT))
-        return FAIL(err, ERR_UNSUPPORTED, "%s is not a journal that this version can read", path);
-    *state = (slot_state)letter;
+    bool sound = text_starts_with(header->data, MAGIC) &&
+                 (letter == SLOT_IDLE || letter == SLOT_WRITING || letter == SLOT_SENT);
+    *state = sound ? (slot_state)letter : SLOT_DAMAGED;
     return OK;
 }
 
-static status read_entry(arena *scope, journal_entry *entry, error *err) {
-    slice header;
-    entry->attempt = (commit_attempt){0};
-    TRY(read_header(scope, entry->path, &header, &entry->state, err));
+/* Leaves the attempt empty unless its checksum holds. */
+static status read_attempt(arena *scope, slice header, journal_entry *entry, error *err) {
     int64_t size = 0;
-    if (entry->state == SLOT_IDLE ||
-        !slice_to_int64(slice_trim((slice){header.data + SIZE_AT, SIZE_DIGITS}), &size) ||
+    if (!slice_to_int64(slice_trim((slice){header.data + SIZE_AT, SIZE_DIGITS}), &size) ||
         size < 0 || size > JOURNAL_MOST_BYTES)
         return OK;
     slice body;
@@ -123,6 +122,31 @@ static status read_entry(arena *scope, journal_entry *entry, error *err) {
         TRY_IN(
             read_field(scope, record, &fields[i], (char *)&entry->attempt + fields[i].offset, err),
             err, "%s", entry->path);
+    return OK;
+}
+
+static bool has_later_version(slice header) {
+    if (!text_starts_with(header.data, FORMAT_NAME))
+        return false;
+    char version = header.data[strlen(FORMAT_NAME)];
+    return version > '1' && version <= '9';
+}
+
+/* A slot whose first line is damaged mostly has its record whole, which still protects its files. */
+static status read_entry(arena *scope, journal_entry *entry, error *err) {
+    slice header;
+    entry->attempt = (commit_attempt){0};
+    TRY(read_header(scope, entry->path, &header, &entry->state, err));
+    if (entry->state == SLOT_IDLE)
+        return OK;
+    TRY(read_attempt(scope, header, entry, err));
+    if (entry->attempt.table)
+        return OK;
+    if (has_later_version(header))
+        return FAIL(err, ERR_UNSUPPORTED, "%s is not a journal that this version can read",
+                    entry->path);
+    if (entry->state == SLOT_SENT)
+        entry->state = SLOT_DAMAGED;
     return OK;
 }
 
@@ -149,12 +173,17 @@ static status try_slot(arena *holder, const char *path, journal_slot *out, error
         TRY(lock_slot(holder, path, out, err));
         TRY(read_header(holder, path, &header, &state, err));
     }
+    if (state == SLOT_DAMAGED) {
+        TRACE("commit", "%s is damaged, and is left as it is", path);
+        out->passed_damage = true;
+    }
     if (state != SLOT_IDLE)
         return FAIL(err, ERR_TIMEOUT, "%s is in use", path);
     return header.size == 0 ? file_sync_parent(path, err) : OK;
 }
 
 status journal_acquire(arena *holder, const char *state_dir, journal_slot *out, error *err) {
+    *out = (journal_slot){0};
     for (int number = 0; number < JOURNAL_MOST_SLOTS; number++) {
         SCRATCH(attempt);
         const char *path = text_format(&attempt, "%s/journal/slot-%d", state_dir, number);
@@ -247,6 +276,15 @@ status journal_list(arena *scope, const char *state_dir, journal_entries *out, e
 status journal_take(arena *holder, journal_entry *entry, journal_slot *out, error *err) {
     TRY(lock_slot(holder, entry->path, out, err));
     return read_entry(holder, entry, err);
+}
+
+status journal_set_aside(const journal_slot *slot, error *err) {
+    SCRATCH(scope);
+    int folder_size = (int)(strrchr(slot->path, '/') - slot->path);
+    const char *aside =
+        text_format(&scope, "%.*s/damaged-%s", folder_size, slot->path, uuid_v7().text);
+    TRY_ALLOC(aside, err);
+    return file_check(os->rename(slot->path, aside), "rename", slot->path, err);
 }
 
 status journal_unsettled_files(arena *scope, const char *state_dir, map *uris, error *err) {

@@ -42,14 +42,16 @@ typedef enum {
     SLOT_IDLE = '-',
     SLOT_WRITING = 'w', /* files may exist; the request was never sent */
     SLOT_SENT = 's',    /* the request may have been sent */
+    SLOT_DAMAGED = '?', /* never written: the slot does not tell which of these it is in */
 } slot_state;
 
 typedef struct {
     const char *path;
     int file;
+    bool passed_damage; /* journal_acquire came across a damaged slot on its way to this one */
 } journal_slot;
 
-/* Holds an idle slot until `holder` ends. */
+/* Holds an idle slot until `holder` ends. A damaged one is never used again. */
 status journal_acquire(arena *holder, const char *state_dir, journal_slot *out, error *err);
 
 /* Fills a slot just acquired, in state SLOT_WRITING. Call it before writing the attempt's files. */
@@ -65,7 +67,7 @@ status journal_supersede(const journal_slot *old, const journal_slot *next, erro
 typedef struct {
     const char *path;
     slot_state state;
-    commit_attempt attempt; /* all zeroes if a crash cut the record short, before it was sent */
+    commit_attempt attempt; /* all zeroes if the record is damaged, or a crash cut it short */
 } journal_entry;
 
 typedef VECTOR(journal_entry) journal_entries;
@@ -76,5 +78,8 @@ status journal_list(arena *scope, const char *state_dir, journal_entries *out, e
 /* Holds the entry's slot until `holder` ends, and reads the entry again, which may now be idle.
  * ERR_TIMEOUT means that its writer is still running. */
 status journal_take(arena *holder, journal_entry *entry, journal_slot *out, error *err);
+
+/* Takes a damaged slot out of the journal, and keeps its file under another name. */
+status journal_set_aside(const journal_slot *slot, error *err);
 
 #endif

@@ -3,6 +3,7 @@
 #include "commit/recover.h"
 
 #include "commit/attempt.h"
+#include "commit/evidence.h"
 
 enum {
     DELETION_MS_PER_FILE = 100,
@@ -96,6 +97,17 @@ static status settle(recovery_run *self, recovery_outcome *outcome, error *err) 
     return err->code;
 }
 
+/* One bit tells "never sent" from "sent", so the table has a say before any file is deleted. */
+static status has_landed(recovery_run *self, bool *landed, error *err) {
+    SCRATCH(scope);
+    resolved_table table;
+    commit_event seen = EVENT_SAW_GAP;
+    TRY(commit_load(&scope, &self->run, (resolve_options){.all_snapshots = true}, &table, err));
+    TRY(evidence_in_table(self->run.client, &table, self->attempt.record, &seen, err));
+    *landed = seen == EVENT_SAW_LANDED;
+    return OK;
+}
+
 static status recover_slot(arena *holder, client *from, const journal_entry *entry,
                            const journal_slot *slot, recovery_outcome *outcome, error *err) {
     recovery_run self = {
@@ -108,7 +120,12 @@ static status recover_slot(arena *holder, client *from, const journal_entry *ent
     *outcome = RECOVERED_REMOVED;
     if (entry->state == SLOT_SENT)
         return settle(&self, outcome, err);
-    TRY(delete_written(&self, err));
+    bool landed = false;
+    TRY(has_landed(&self, &landed, err));
+    if (landed)
+        *outcome = RECOVERED_COMMITTED;
+    else
+        TRY(delete_written(&self, err));
     return journal_set(slot, SLOT_IDLE, err);
 }
 
@@ -120,6 +137,19 @@ static status note(arena *scope, const commit_attempt *attempt, recovery_outcome
                        attempt->snapshot_id, outcome, reason ? text_copy(scope, reason) : NULL};
     TRY_ALLOC(next->table && next->branch && (next->reason || !reason), err);
     return OK;
+}
+
+static status note_damage(arena *scope, const journal_entry *entry, const journal_slot *slot,
+                          bool abandon, recoveries *out, error *err) {
+    static const commit_attempt unknown = {.table = "", .branch = "", .snapshot_id = ABSENT};
+    const char *reason = text_format(
+        scope, "%s is damaged, so the outcome of its last commit is unknown; nothing was deleted",
+        entry->path);
+    TRY_ALLOC(reason, err);
+    if (abandon)
+        TRY(journal_set_aside(slot, err));
+    return note(scope, entry->attempt.table ? &entry->attempt : &unknown,
+                abandon ? RECOVERED_ABANDONED : RECOVERED_UNSETTLED, reason, out, err);
 }
 
 static bool is_chosen(const commit_attempt *attempt, const char *only) {
@@ -137,6 +167,8 @@ static status recover_entry(arena *scope, client *from, journal_entry entry, con
     if (taken == ERR_TIMEOUT)
         return listed.table ? note(scope, &listed, RECOVERED_RUNNING, NULL, out, err) : OK;
     TRY(taken);
+    if (entry.state == SLOT_DAMAGED)
+        return note_damage(scope, &entry, &slot, abandon, out, err);
     if (entry.state != SLOT_IDLE && !entry.attempt.table)
         return journal_set(&slot, SLOT_IDLE, err);
     if (!is_chosen(&entry.attempt, only))

@@ -18,7 +18,7 @@ typedef enum {
 const char *recovery_outcome_name(recovery_outcome outcome);
 
 typedef struct {
-    const char *table;
+    const char *table; /* these two are "", and the id is ABSENT, if the record is damaged */
     const char *branch;
     int64_t snapshot_id;
     recovery_outcome outcome;
