@@ -8,8 +8,10 @@ const config_key commit_keys[] = {
     {"catalog.", "commit.retry.num-retries", CONFIG_NUMBER, NULL},
     {"catalog.", "commit.retry.min-wait-ms", CONFIG_NUMBER, NULL},
     {"catalog.", "commit.retry.max-wait-ms", CONFIG_NUMBER, NULL},
+    {"catalog.", "commit.room-ms", CONFIG_NUMBER, NULL},
     {"table.", "staging-prefix", CONFIG_TEXT, NULL},
     {"table.", "staging-owned", CONFIG_BOOL, NULL},
     {"table.", "sql-replace-partitions", CONFIG_BOOL, NULL},
+    {"table.", "sql-writers", CONFIG_TEXT, NULL},
     {0},
 };

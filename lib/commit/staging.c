@@ -25,6 +25,30 @@ static status same_table(arena *scope, const client *from, const table_ref *a, c
     return OK;
 }
 
+static status read_writers(arena *scope, const char *text, table_staging *out, error *err) {
+    text_list items = {0};
+    out->limits_writers = text != NULL;
+    if (text && strcasecmp(text, "none") != 0)
+        TRY_ALLOC(text_split(scope, text, ',', &items), err);
+    for (size_t i = 0; i < items.count; i++) {
+        const char *item = items.items[i];
+        size_t size = strcspn(item, "=");
+        sql_writer *next = VECTOR_PUSH(scope, &out->writers);
+        TRY_ALLOC(next && (next->name = slice_copy(scope, slice_trim((slice){item, size}))), err);
+        const char *star = strchr(next->name, '*');
+        if (!*next->name || (star && star[1]) || strpbrk(next->name, " \t"))
+            return FAIL(err, ERR_CONFIG,
+                        "sql-writers has '%s'; write NAME, NAME* or NAME=FOLDER, with commas between",
+                        item);
+        if (!item[size])
+            continue;
+        const char *folder = slice_copy(scope, slice_trim(slice_of(item + size + 1)));
+        TRY_ALLOC(folder, err);
+        TRY_IN(location_parse(scope, folder, &next->folder, err), err, "sql-writers");
+    }
+    return OK;
+}
+
 static status read_section(arena *scope, const client *from, const table_ref *table,
                            table_section *out, error *err) {
     const pairs *values = &out->section->values;
@@ -35,6 +59,7 @@ static status read_section(arena *scope, const client *from, const table_ref *ta
     TRY(same_table(scope, from, table, &named, &out->ours, err));
     out->staging.owned = pairs_bool(values, "staging-owned", false);
     out->staging.may_replace = pairs_bool(values, "sql-replace-partitions", false);
+    TRY(read_writers(scope, pairs_get(values, "sql-writers"), &out->staging, err));
     return location_parse_list(scope, pairs_text(values, "staging-prefix", ""),
                                &out->staging.prefixes, err);
 }
@@ -94,6 +119,39 @@ bool staging_holds(const table_staging *staging, const location *file) {
         if (location_below(&staging->prefixes.items[i], file))
             return true;
     return false;
+}
+
+static bool writer_matches(const sql_writer *allowed, const char *writer) {
+    size_t size = strcspn(allowed->name, "*");
+    return allowed->name[size] ? strncmp(allowed->name, writer, size) == 0
+                               : text_equal(allowed->name, writer);
+}
+
+/* A worker is not told who calls it. The right to write to a folder is what tells users apart. */
+status staging_check_writer(const table_staging *staging, const char *writer,
+                            const location_list *files, error *err) {
+    if (!staging->limits_writers)
+        return OK;
+    const char *stray = NULL;
+    for (size_t i = 0; i < staging->writers.count; i++) {
+        const sql_writer *allowed = &staging->writers.items[i];
+        if (!writer_matches(allowed, writer))
+            continue;
+        stray = NULL;
+        for (size_t k = 0; allowed->folder.uri && k < files->count; k++)
+            if (!location_below(&allowed->folder, &files->items[k]))
+                stray = files->items[k].uri;
+        if (!stray)
+            return OK;
+    }
+    if (stray)
+        return FAIL(err, ERR_DENIED,
+                    "%s is outside the folder that sql-writers gives to writer %s; write it there",
+                    stray, writer);
+    return FAIL(err, ERR_DENIED,
+                "SQL may not commit as writer %s; add it to the table's sql-writers, or use a "
+                "free-form batch id",
+                writer);
 }
 
 status staging_record(arena *scope, const table_staging *staging, const table_metadata *table,

@@ -5,11 +5,19 @@
 
 #include "table/resolve.h"
 
+/* An item of sql-writers, written NAME or NAME=FOLDER. */
+typedef struct {
+    const char *name; /* a final * stands for any rest */
+    location folder;  /* that the batch's files must be in; its `uri` is NULL for any */
+} sql_writer;
+
 /* From the [table.REFERENCE] section of the config. */
 typedef struct {
     location_list prefixes; /* staging-prefix; empty if there is none */
     bool owned;             /* staging-owned: the files there are handed over, and gc covers them */
     bool may_replace;       /* sql-replace-partitions: from SQL, they may replace partitions */
+    bool limits_writers;    /* sql-writers is set */
+    VECTOR(sql_writer) writers;
 } table_staging;
 
 /* An owned prefix that overlaps a prefix of another table is ERR_CONFIG. */
@@ -17,6 +25,10 @@ status staging_of(arena *scope, const client *from, const table_ref *table, tabl
                   error *err);
 
 bool staging_holds(const table_staging *staging, const location *file);
+
+/* ERR_DENIED unless SQL may commit these files as a batch of `writer`. */
+status staging_check_writer(const table_staging *staging, const char *writer,
+                            const location_list *files, error *err);
 
 /* The config gives a prefix to a table's name, and after a rename that name may mean another table.
  * So a table records each owned prefix that it has files in, as the value of a property that starts

@@ -137,6 +137,9 @@ static status list_files(const void *context, batch_files *item, arena *scope, e
         if (!given->upload && !utf8_valid(slice_of(uri)))
             return FAIL(err, ERR_INVALID, "the name of %s is not UTF-8", uri);
     }
+    const batch_group *all = ((const group_job *)context)->all;
+    if (all->options->for_sql && given->id.writer)
+        TRY(staging_check_writer(all->staging, given->id.writer, &item->files, err));
     if (given->upload)
         TRY(note_sources(item, scope, err));
     if (given->id.text)

@@ -66,6 +66,27 @@ def test_a_replay_from_sql_fences_out_no_writer(target, host, clickhouse):
     assert "taken over" in late
 
 
+def test_sql_commits_only_as_the_writers_that_the_table_allows(target, host, clickhouse):
+    def commit(row, folder, batch):
+        return f"SELECT {call(target, target.stage([row], f'{folder}/{row}.parquet'), batch)}"
+
+    section = f"table.{target.name}"
+    allowed = f"etl/* , ann = {target.inbox}/ann/"
+    host.configure({"staging-prefix": target.inbox, "sql-writers": allowed}, section)
+    for writer in ("kafka", "etl", "anne"):
+        assert "SQL may not commit as" in clickhouse.error(commit(0, "ann", f"writer={writer},batch=1"))
+    assert "outside the folder" in clickhouse.error(commit(0, "anne", "writer=ann,batch=1"))
+    clickhouse.query(commit(1, "ann", "writer=ann,batch=1"))
+    clickhouse.query(commit(2, "bob", "writer=etl/7,batch=1"))
+    host.configure({"sql-writers": "None"}, section)
+    assert "SQL may not commit as" in clickhouse.error(commit(0, "ann", "writer=ann,batch=2"))
+    clickhouse.query(commit(3, "bob", "free-form"))
+    host.run("register", target.name, target.stage([4]), "--batch-id", "writer=kafka,batch=1")
+    assert target.ids() == [1, 2, 3, 4]
+    host.configure({"sql-writers": "ann bob"}, section)
+    assert "with commas between" in clickhouse.error(commit(0, "ann", "b"))
+
+
 def test_explain_does_not_run_the_documented_form(target, host, clickhouse):
     host.configure({"staging-prefix": target.inbox}, f"table.{target.name}")
     file = target.stage([1])
