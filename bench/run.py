@@ -23,6 +23,8 @@ BENCHMARKS = {
     "catalog": ["catalog.py"],
     "commit": ["commit.py"],
     "ingest": ["commit.py", "--ingest"],
+    "contention": ["contention.py"],
+    "endurance": ["endurance.py"],
     "follow": ["follow.py"],
     "many_tables": ["many_tables.py"],
 }

@@ -7,6 +7,7 @@
 #include "lines.h"
 
 #include "base/os.h"
+#include "commit/pace.h"
 #include "table/resolve.h"
 
 #include <inttypes.h>
@@ -132,6 +133,7 @@ static status begin(stream *self, error *err) {
 
 static status pump(stream *self, int64_t interval_ms, error *err) {
     TRY(begin(self, err));
+    self->target.options.is_stream = true;
     self->input = lines_open(self->call->scope);
     while (self->stop.code == OK) {
         SCRATCH(scope);
@@ -140,9 +142,13 @@ static status pump(stream *self, int64_t interval_ms, error *err) {
             break;
         deadline next = deadline_in(interval_ms);
         TRY(commit_group(&scope, self, err));
-        int64_t wait_ms = deadline_left_ms(next);
-        if (wait_ms > 0 && !self->input.ended && self->count < COMMIT_MOST_BATCHES)
-            os->sleep_us(wait_ms * 1000);
+        if (self->input.ended || self->stop.code != OK)
+            continue;
+        /* The commit would wait for the pace itself, but without the lines that come meanwhile. */
+        commit_pace pace = pace_read(&scope, self->call->client, &self->target.table);
+        os->sleep_us(deadline_left_ms(pace.resume) * 1000);
+        if (self->count < COMMIT_MOST_BATCHES)
+            os->sleep_us(deadline_left_ms(next) * 1000);
     }
     if (self->stop.code != OK) {
         *err = self->stop;

@@ -76,6 +76,7 @@ add_library(icefence_objects OBJECT
   commit/metadata_commit.c
   commit/outputs.c
   commit/overwrite.c
+  commit/pace.c
   commit/path_index.c
   commit/producer.c
   commit/protocol.c
@@ -87,6 +88,7 @@ add_library(icefence_objects OBJECT
   commit/snapshot_request.c
   commit/staging.c
   commit/summary.c
+  commit/turn.c
   commit/validation.c
   config/config.c
   config/ini.c
@@ -147,6 +149,7 @@ add_library(icefence_objects OBJECT
   ingest/file_binder.c
   ingest/file_binding.c
   ingest/file_partition.c
+  ingest/group_commit.c
   ingest/ingest.c
   ingest/inspect.c
   ingest/owned.c

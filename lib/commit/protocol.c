@@ -155,8 +155,6 @@ status commit_run_to_end(commit_run *run, error *err) {
     error cause = run->answer;
     while (!commit_is_over(machine)) {
         commit_event event = work(run, &cause);
-        if (event != EVENT_READY)
-            arena_free(&run->turn);
         commit_action action = step(run, event, &cause);
         error trouble;
         if (action.discard && run->steps->discard && run->steps->discard(run, &trouble) != OK) {

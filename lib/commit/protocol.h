@@ -35,7 +35,6 @@ struct commit_run {
     commit_machine machine;
     deadline due;               /* no new round starts after this */
     int64_t request_timeout_ms; /* 0 for the catalog's timeout-ms */
-    arena turn;                 /* a lock that ends as soon as the attempt has been sent */
 
     /* The current attempt. */
     const char *request;

@@ -10,10 +10,8 @@
 #include "commit/snapshot_request.h"
 
 #include <inttypes.h>
-#include <xxhash.h>
 
 enum {
-    TURN_WAIT_MS = 500,
     STORAGE_TIMEOUT_MS = 30 * 1000,
     STORAGE_MS_PER_FILE = 100,
     STORAGE_BYTES_PER_MS = 1000,
@@ -32,7 +30,8 @@ void snapshot_commit_expect(snapshot_commit *commit, size_t files, int64_t bytes
 }
 
 void snapshot_commit_yield(snapshot_commit *commit) {
-    arena_free(&commit->run.turn);
+    if (!commit->has_guests)
+        turn_leave(commit->turn);
 }
 
 static void start_clock(snapshot_commit *self, const table_metadata *table) {
@@ -40,19 +39,13 @@ static void start_clock(snapshot_commit *self, const table_metadata *table) {
     run->due = within_limit(self, commit_retry_settings(run->catalog, table, &run->machine.policy));
 }
 
-/* Writers on one host take turns, which spares them conflicts. Nothing else depends on it, so one
- * that is stuck delays the others only briefly. */
 static void wait_for_turn(snapshot_commit *self) {
-    commit_run *run = &self->run;
-    SCRATCH(scope);
-    error ignored;
-    const char *name = table_id_text(&scope, &run->table.id);
-    const char *path =
-        name ? text_format(&scope, "%s/locks/turn-%016" PRIx64, run->client->state_dir,
-                           (uint64_t)XXH3_64bits(name, strlen(name)))
-             : NULL;
-    if (path)
-        (void)file_lock(&run->turn, path, true, within_limit(self, TURN_WAIT_MS), &ignored);
+    if (self->turn->name) {
+        turn_renew(self->turn);
+        return;
+    }
+    turn_join(self->turn, self->run.client, &self->run.table);
+    (void)turn_wait(self->turn, self->run.due);
 }
 
 static status load(arena *scope, snapshot_commit *self, resolved_table *table, error *err) {
@@ -120,6 +113,15 @@ static status build_attempt(snapshot_commit *self, commit_plan *plan, new_files 
     return request_finish(&request, &self->table.ref.id, &self->record.request, err);
 }
 
+static status note_reusable(snapshot_commit *self, const new_files *files, error *err) {
+    for (size_t i = 0; i < files->count; i++) {
+        new_file *file = VECTOR_PUSH(&self->attempt_scope, &self->reusable);
+        TRY_ALLOC(file, err);
+        *file = files->items[i];
+    }
+    return OK;
+}
+
 static status record_attempt(snapshot_commit *self, const new_files *files, error *err) {
     ASSERT(!self->attempt.recovery_may_send);
     /* While the old record still names them. What stays behind is left to gc. */
@@ -178,8 +180,12 @@ static status plan_and_write(snapshot_commit *self, bool *ready, error *err) {
     if (plan.change.added.count == 0 && removed == 0 && !plan.needed_without_files)
         return OK;
     self->added.layout = reusable;
+    turn_renew(self->turn);
+    self->reusable = (new_files){0};
+    TRY(note_reusable(self, &plan.uploads, err));
     new_files files = plan.uploads;
     TRY(build_attempt(self, &plan, &files, err));
+    TRY(note_reusable(self, &self->added.files, err));
     TRY(record_attempt(self, &files, err));
     TRY(outputs_write(&self->outputs, &self->table.store, &files, &self->progress, err));
     TRY(check_deletion_notices(self, &plan.registered, err));
@@ -192,7 +198,10 @@ static status prepare_attempt(snapshot_commit *self, bool *ready, error *err) {
     resolved_table table;
     wait_for_turn(self);
     bool first = !self->first_seen.uuid;
+    int64_t began_us = os->monotonic_us();
     status loaded = load(&scope, self, &table, err);
+    self->exchange_ms = (os->monotonic_us() - began_us) / 1000;
+    turn_renew(self->turn);
     if (loaded == ERR_NOT_FOUND && first && self->may_create) {
         bool exists = false;
         self->run.error_names_table = false;
@@ -221,14 +230,24 @@ static commit_event prepare(commit_run *run, error *err) {
     status result = prepare_attempt(self, &ready, err);
     if (result == OK && !ready)
         return EVENT_NOTHING_TO_DO;
-    if (result == OK)
-        return attempt_mark_sent(&self->attempt, err) == OK ? EVENT_READY : EVENT_LASTING_FAULT;
+    turn_renew(self->turn);
+    if (result == OK) {
+        status marked = attempt_mark_sent(&self->attempt, err);
+        self->sent_us = os->monotonic_us();
+        return marked == OK ? EVENT_READY : EVENT_LASTING_FAULT;
+    }
+    if (self->has_guests) { /* the fault may be one of theirs */
+        self->operation->drop_guests(self);
+        self->has_guests = false;
+        return EVENT_PASSING_FAULT;
+    }
     bool never_reached = !self->first_seen.uuid && !self->created;
     return never_reached && !self->patient ? EVENT_LASTING_FAULT : commit_fault(result);
 }
 
 static commit_event read_reply(commit_run *run, slice body, error *err) {
-    const snapshot_commit *self = run->context;
+    snapshot_commit *self = run->context;
+    self->exchange_ms += (os->monotonic_us() - self->sent_us) / 1000;
     return attempt_read_reply(&self->attempt, run, body, err);
 }
 
@@ -239,15 +258,21 @@ static status look(commit_run *run, bool all_snapshots, commit_event *seen, erro
     return attempt_look(&scope, &self->attempt, run, all_snapshots, &table, seen, err);
 }
 
-/* Enforces W5 (Clean failure) for the files that we wrote. Until the machine is over they stay,
- * since the next attempt may use some of them. */
+/* Enforces W5 (Clean failure) for the files that we wrote. Those that the next attempt may use stay
+ * until the machine is over. */
 static status discard(commit_run *run, error *err) {
     snapshot_commit *self = run->context;
+    snapshot_commit_yield(self);
     if (!self->attempt.record)
         return OK;
+    bool was_sent = self->attempt.recovery_may_send;
     TRY(attempt_withdraw(&self->attempt, err));
-    if (!commit_is_over(&run->machine))
+    if (!commit_is_over(&run->machine)) {
+        /* Now, since any time that passes after the next load is time in which to lose again. */
+        if (was_sent)
+            (void)outputs_delete_except(&self->outputs, &self->table.store, &self->reusable);
         return OK;
+    }
     ASSERT(run->machine.state == COMMIT_FAILED || run->machine.state == COMMIT_UNNEEDED);
     storage *store = &self->table.store;
     store->due = deadline_in(client_timeout_ms(run->client, run->catalog) +
@@ -276,12 +301,15 @@ status snapshot_commit_run(arena *scope, client *from, const table_ref *table,
     TRY(client_catalog(from, table->catalog, &run->catalog, err));
     TRY(staging_of(scope, from, table, &commit->staging, err));
     start_clock(commit, NULL);
+    commit_turn own_turn = {0}, *given_turn = commit->turn;
+    commit->turn = given_turn ? given_turn : &own_turn;
     status result = attempt_run_to_end(&commit->attempt, run, err);
+    turn_leave(&own_turn);
+    commit->turn = given_turn;
     if (run->machine.state == COMMIT_LANDED)
         commit->snapshot_id = commit->record.snapshot_id;
     if (run->machine.state == COMMIT_UNKNOWN)
         error_advise(err, "its files are kept, and 'icefence recover' will settle it");
-    arena_free(&run->turn);
     arena_free(&commit->slot_scope);
     arena_free(&commit->added.scope);
     arena_free(&commit->attempt_scope);

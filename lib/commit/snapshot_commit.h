@@ -13,6 +13,7 @@
 #include "commit/producer.h"
 #include "commit/request.h"
 #include "commit/validation.h"
+#include "commit/turn.h"
 
 /* What an operation wants of one attempt. Allocate in `change.scope`. */
 typedef struct {
@@ -40,6 +41,8 @@ typedef struct {
     void (*require)(snapshot_commit *commit, commit_request *request);
     /* For `may_create`. Sets `*exists`, unless there is nothing to commit. */
     status (*create_table)(snapshot_commit *commit, bool *exists, error *err);
+    /* For `has_guests`, once an attempt could not be built: leaves the others' work out. */
+    void (*drop_guests)(snapshot_commit *commit);
 } snapshot_operation;
 
 struct snapshot_commit {
@@ -52,6 +55,8 @@ struct snapshot_commit {
     bool patient;       /* waits also for a catalog or store that is down from the start */
     deadline limit;     /* if set, ends the work before commit.retry.total-timeout-ms does */
     commit_progress progress;
+    commit_turn *turn; /* if set, the caller's place in the host's line, which the caller leaves */
+    bool has_guests;   /* it commits for writers behind it too, so it stays first after a conflict */
 
     /* For the operation's functions. The first three stay valid after the commit. */
     commit_run run;
@@ -63,8 +68,11 @@ struct snapshot_commit {
     /* Results. */
     bool created;        /* the table was missing at first */
     int64_t snapshot_id; /* ABSENT unless one has landed */
+    int64_t exchange_ms; /* how long its last attempt took to load the table and to send */
 
     /* Private. */
+    int64_t sent_us;
+    new_files reusable; /* of the last attempt's files, those that the next may use again */
     arena *scope;
     int64_t storage_ms;
     added_manifests added;

@@ -17,7 +17,9 @@ static status list_files(snapshot_commit *commit, append *self, error *err) {
     size_t files = 0, unread = 0;
     int64_t bytes = 0;
     for (size_t i = 0; i < all->count; i++) {
-        const batch_files *item = &all->items[i];
+        batch_files *item = &all->items[i];
+        bool is_guest = i >= all->count - self->group.guests.count;
+        item->refused |= is_guest && item->files.count > TURN_MOST_FILES;
         commit->base.keeps_index |= !item->batch->upload;
         for (size_t k = 0; !item->refused && k < item->files.count; k++) {
             files++;
@@ -34,11 +36,27 @@ static status list_files(snapshot_commit *commit, append *self, error *err) {
 static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
     append *self = commit->context;
     TRY(list_files(commit, self, err));
+    if (self->group.kind && !self->gathered) {
+        self->gathered = true;
+        group_gather(&self->group, &self->batches);
+        commit->has_guests = self->group.guests.count > 0;
+        TRY(list_files(commit, self, err));
+    }
     if (!self->claimed)
         TRY(owned_share_claim(&self->claim, commit->run.client, &self->batches,
                               commit->table.store.due, err));
     self->claimed = true;
-    return admit_batches(&commit->base, &self->batches, out, err);
+    TRY(admit_batches(&commit->base, &self->batches, out, err));
+    self->pace.hosts = 0;
+    if (!self->batches.options->is_stream && !commit->has_guests)
+        return OK;
+    return pace_sign(out->change.scope, &self->pace, &commit->base, &out->change.summary, err);
+}
+
+static void drop_guests(snapshot_commit *commit) {
+    append *self = commit->context;
+    group_answer(&self->group, &self->batches, ABSENT);
+    commit->added.layout = NULL; /* those manifests name the guests' files */
 }
 
 static status create_table(snapshot_commit *commit, bool *exists, error *err) {
@@ -50,7 +68,7 @@ static status create_table(snapshot_commit *commit, bool *exists, error *err) {
 }
 
 const snapshot_operation append_operation = {
-    .name = "append", .plan = plan, .create_table = create_table};
+    .name = "append", .plan = plan, .create_table = create_table, .drop_guests = drop_guests};
 
 static status plan_overwrite(snapshot_commit *commit, commit_plan *out, error *err) {
     const commit_options *options = ((append *)commit->context)->batches.options;

@@ -4,6 +4,8 @@
 #include "ingest/append.h"
 #include "ingest/owned.h"
 
+#include <stdio.h>
+
 const char *batch_outcome_name(batch_outcome outcome) {
     static const char *const names[] = {"failed", "committed", "already_committed", "empty"};
     return names[outcome];
@@ -25,20 +27,57 @@ static void dispose_of_owned(const snapshot_commit *commit, append *change, erro
         error_advise(err, "the files that were handed over are kept (%.300s)", reason.message);
 }
 
+/* True if another writer has committed the batch meanwhile. */
+static bool wait_for_turn(client *from, const table_ref *table, append *change, batch *batches) {
+    const batch_group *all = &change->batches;
+    const commit_options *options = all->options;
+    group_commit *group = &change->group;
+    deadline due = options->limit.at_us ? options->limit : (deadline){INT64_MAX / 2};
+    group_prepare(all->scope, group, from, table, options, batches, all->count);
+    turn_join(&group->turn, from, table);
+    if (group_wait(group, batches, due))
+        return true;
+    if (group->kind || options->is_stream) {
+        change->pace = pace_read(all->scope, from, table);
+        turn_sleep(&group->turn, deadline_earlier(change->pace.resume, due));
+    }
+    return false;
+}
+
+static void end_turn(const snapshot_commit *commit, append *change) {
+    if (commit->snapshot_id != ABSENT && change->pace.hosts > 0)
+        pace_leave_room(&change->pace, commit->run.catalog, &commit->first_seen.properties,
+                        commit->exchange_ms);
+    if (commit->run.machine.state != COMMIT_UNKNOWN)
+        group_answer(&change->group, &change->batches, commit->snapshot_id);
+    turn_leave(&change->group.turn);
+}
+
 static status run_append(client *from, const table_ref *table, snapshot_commit *commit,
                          batch *batches, error *err) {
     append *change = commit->context;
     batch_group *all = &change->batches;
     if (all->count > COMMIT_MOST_BATCHES)
         return FAIL(err, ERR_LIMIT, "a commit takes at most %d batches", COMMIT_MOST_BATCHES);
-    TRY_ALLOC(all->items = NEW_ARRAY(all->scope, batch_files, all->count + 1), err);
+    TRY_ALLOC(all->items = NEW_ARRAY(all->scope, batch_files, all->count + GROUP_MOST_BATCHES), err);
     for (size_t i = 0; i < all->count; i++) {
         all->items[i].batch = &batches[i];
         /* Free-form ids are found in summaries, and so are old numbered ones. */
         commit->needs_history |= batches[i].id.text != NULL;
     }
+    if (wait_for_turn(from, table, change, batches)) {
+        commit->snapshot_id = batches->snapshot_id;
+        turn_leave(&change->group.turn);
+        return OK;
+    }
+    commit->turn = &change->group.turn;
     status result = snapshot_commit_run(all->scope, from, table, commit, err);
-    if (commit->run.machine.state != COMMIT_FAILED)
+    end_turn(commit, change);
+    if (commit->attempt.slot.passed_damage && !*batches->warning)
+        snprintf(batches->warning, sizeof batches->warning,
+                 "a file of this host's journal is damaged, so the outcome of an earlier commit is "
+                 "unknown; run 'icefence recover'");
+    if (commit->run.machine.state != COMMIT_FAILED || change->group.in_doubt)
         return result;
     dispose_of_owned(commit, change, err);
     if (commit->created)
@@ -84,7 +123,14 @@ status commit_batches(client *from, const table_ref *table, const commit_options
         else if (each->outcome == BATCH_COMMITTED)
             each->snapshot_id = commit.snapshot_id;
     }
-    return result;
+    if (!change.group.in_doubt || batches->outcome != BATCH_FAILED)
+        return result;
+    /* W4 (Unknown is a state): our own failure proves nothing about the leader's commit. */
+    batches->failure.code = ERR_UNKNOWN;
+    error_advise(&batches->failure, "another writer on this host may yet commit the batch, so keep "
+                                    "its files and send it again under the same id");
+    *err = batches->failure;
+    return ERR_UNKNOWN;
 }
 
 status commit_batch(client *from, const table_ref *table, const commit_options *options, batch *one,

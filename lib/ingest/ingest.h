@@ -45,6 +45,7 @@ typedef struct {
     bool own;               /* registered files may be deleted if the catalog refuses them */
     bool for_sql;           /* only tables in sql.tables, and files under their staging prefix */
     bool patient;           /* waits also for a catalog or store that is down from the start */
+    bool is_stream;         /* more batches follow at once, so room is left for other writers */
     deadline limit;         /* if set, ends the work before commit.retry.total-timeout-ms does */
     partition_overwrite *overwrite; /* if set, the one batch replaces the partitions of its files */
     commit_progress progress;

@@ -160,8 +160,8 @@ status verify_storage(const resolved_table *table, const mark *seen, storage_ver
     /* Side by side, the first query after a commit waits for the store once, not three times. */
     if (table->list_cache && table->snapshot && table->snapshot->manifest_list)
         return parallel_for(&scope, CHECK_COUNT, CHECK_COUNT, run_check, &checks, err);
-    TRY(run_check(&checks, CHECK_METADATA_FILE, &scope, err));
-    return run_check(&checks, CHECK_LIST, &scope, err);
+    size_t threads = table->metadata_file.store == STORE_FILE ? 1 : FETCH_LIST;
+    return parallel_for(&scope, FETCH_LIST, threads, run_check, &checks, err);
 }
 
 status verify_large_file(resolved_table *table, error *err) {

@@ -126,7 +126,9 @@ bool step_write(actor *self) {
     }
     trace("commits batch %d as '%s' to %s", planned->number, planned->id, planned->branch);
     table_ref ref = reference(planned->branch);
+    expect_landing(planned->number);
     commit_options options = {.create = self->creates,
+                              .is_stream = self->streams,
                               .format_version = planned_table.format_version};
     partition_overwrite overwrite;
     options.overwrite = self->overwrites ? &overwrite : NULL;
@@ -154,7 +156,10 @@ bool step_recover(actor *self) {
         const recovery *each = &found.items[i];
         trace("recovery: %s %s", recovery_outcome_name(each->outcome),
               each->reason ? each->reason : "");
-        if (each->outcome == RECOVERED_UNSETTLED)
+        /* A power cut can tear a record as it is marked as sent, which then looks like damage. */
+        bool is_torn = !*each->table;
+        CHECK(!is_torn || world.power_was_cut, "simulation", "%s", each->reason);
+        if (each->outcome == RECOVERED_UNSETTLED && !is_torn)
             error_set(&self->failure, ERR_UNKNOWN, "%s", each->reason);
     }
     return self->failure.code != ERR_UNKNOWN;

@@ -37,6 +37,7 @@ struct actor {
     int tries;
     bool creates;
     bool overwrites; /* each of its batches replaces all the rows of main */
+    bool streams;
 
     arena scope;
     client *client;
@@ -74,5 +75,8 @@ typedef struct {
 extern table_plan planned_table;
 
 actor_step step_create_namespace, step_create_table, step_meddle, step_recreate;
+
+/* One attempt at an empty append, which it sends `window_us` after reading the table's head. */
+bool foreign_append(actor *self, int64_t window_us);
 
 #endif

@@ -10,14 +10,20 @@ typedef struct {
 
 static VECTOR(proposal) proposals;
 static batch_set ever_landed, landed_in_this_table, once_for_ever;
+static int calls_not_failed[64]; /* by batch, which may land in the commit of another call */
 
 void check_writes_reset(void) {
+    memset(calls_not_failed, 0, sizeof calls_not_failed);
     memset(&proposals, 0, sizeof proposals);
     ever_landed = landed_in_this_table = once_for_ever = 0;
 }
 
 void expect_once_for_ever(int batch_number) {
     once_for_ever |= BATCH(batch_number);
+}
+
+void expect_landing(int batch_number) {
+    calls_not_failed[batch_number]++;
 }
 
 static operation *author_of(int64_t snapshot_id) {
@@ -97,6 +103,10 @@ static void check_new_snapshot(const table_metadata *before, const snapshot *add
           "snapshot %" PRId64 " lost rows", added->id);
     CHECK(!now->repeats && (fresh & landed_in_this_table & once_for_ever) == 0, "W6",
           "snapshot %" PRId64 " repeats a batch", added->id);
+    for (int number = 0; number < (int)COUNT_OF(calls_not_failed); number++)
+        CHECK(!(fresh & ~ever_landed & BATCH(number)) || calls_not_failed[number] > 0, "W4",
+              "batch %d landed after all its calls had failed", number);
+    author->batches_landed |= fresh;
     landed_in_this_table |= fresh;
     ever_landed |= fresh;
 }
@@ -132,7 +142,9 @@ void check_commit_result(operation *call, int batch_number, const batch *result)
         return;
     }
     call->reported_failure = result->failure.code != ERR_UNKNOWN;
-    CHECK(!call->reported_failure || !call->landed, "W4",
+    calls_not_failed[batch_number] -= call->reported_failure;
+    /* Its commit may have landed for the other writers' batches alone. */
+    CHECK(!call->reported_failure || !(call->batches_landed & BATCH(batch_number)), "W4",
           "batch %d landed, but was reported as failed: %s", batch_number, result->failure.message);
 }
 

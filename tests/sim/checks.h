@@ -36,6 +36,7 @@ typedef struct operation {
     slice last_commit;
     bool is_resend;
     bool landed;
+    batch_set batches_landed;
     bool reported_failure;
     bool changes_files; /* it is more than an append, and means to do exactly this: */
     batch_set removes;
@@ -83,6 +84,7 @@ void check_answer(const message *answered, size_t states_before);
 
 void check_writes_reset(void);
 void expect_once_for_ever(int batch_number);
+void expect_landing(int batch_number); /* until check_commit_result hears that it has failed */
 void check_request(const message *sent);
 void check_reply(const message *sent, const http_response *response);
 void check_landing(const committed_state *before, const committed_state *after);

@@ -58,6 +58,11 @@ fault io_begin(int rate) {
     process *self = task_process();
     if (!self || task_notes_of_self()->unobserved)
         return FAULT_NONE;
+    if ((self->pauses_in > 0 && --self->pauses_in == 0) ||
+        (self->host != SERVER_HOST && sim_chance(world.rates.pause))) {
+        trace("PAUSE");
+        task_sleep(sim_between(60, 120) * SECOND);
+    }
     task_sleep(sim_chance(world.rates.stall) ? sim_between(10 * MS, 3 * SECOND)
                                              : sim_between(10, 200));
     if (!self->dead && sim_chance(world.rates.power_cut))

@@ -114,15 +114,11 @@ static const char *updates_for(meddling kind, const table_metadata *table, const
     }
 }
 
-bool step_meddle(actor *self) {
-    size_t behind = sim_chance(300) && history_length() > 1;
-    const committed_state *known = history_state(history_length() - behind);
-    const table_metadata *table = &known->metadata;
-    if (!known->location)
-        return true;
+static bool meddle(actor *self, const table_metadata *table, meddling kind) {
     const snapshot *head = metadata_snapshot(table, table->current_snapshot_id);
     const snapshot *parent = head ? metadata_snapshot(table, head->parent_id) : NULL;
-    meddling kind = head ? (meddling)sim_between(0, MEDDLING_COUNT - 1) : SET_PROPERTY;
+    if (!head)
+        kind = SET_PROPERTY;
     if (!parent && (kind == ROLL_BACK || kind == MOVE_BLINDLY || kind == SKIP_THE_HEAD))
         kind = EMPTY_APPEND;
     bool asserts_head = kind != SET_PROPERTY && kind != MOVE_BLINDLY;
@@ -135,4 +131,17 @@ bool step_meddle(actor *self) {
         self, "POST", TABLE_PATH,
         TEXT("{'requirements':[{'type':'assert-table-uuid','uuid':'%s'}%s],'updates':[%s]}",
              table->uuid, on_head, updates_for(kind, table, head, parent)));
+}
+
+bool step_meddle(actor *self) {
+    size_t behind = sim_chance(300) && history_length() > 1;
+    const committed_state *known = history_state(history_length() - behind);
+    return !known->location ||
+           meddle(self, &known->metadata, (meddling)sim_between(0, MEDDLING_COUNT - 1));
+}
+
+bool foreign_append(actor *self, int64_t window_us) {
+    const table_metadata *table = &history_state(history_length())->metadata;
+    task_sleep(window_us);
+    return meddle(self, table, EMPTY_APPEND);
 }

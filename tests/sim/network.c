@@ -76,6 +76,8 @@ static message *launch(const message *original, int64_t delay_us) {
     UNOBSERVED;
     message *copy = NEW(&world.scope, message);
     *copy = *original;
+    if (task_process()->host != SERVER_HOST)
+        delay_us += world.latency_us;
     task_start(NULL, deliver, copy, delay_us + sim_between(50, 2 * MS));
     return copy;
 }

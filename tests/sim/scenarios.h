@@ -8,6 +8,9 @@
  * of all that happened. */
 uint64_t run_seed(uint64_t seed, bool verbose);
 
+/* What some seeds run instead, on a stage that has begun: progress.c. */
+void run_for_progress(void);
+
 /* Fails each allocation and each I/O of every swept operation in turn, or only one in `stride`.
  * Returns the number of runs. */
 int64_t run_sweeps(uint64_t stride);

@@ -10,6 +10,7 @@ typedef struct {
     bool two_branches;
     bool writers_create;
     bool rewrites;
+    bool crowded; /* many writers on one host, which then share commits */
 } cast;
 
 static int sometimes(int thousandths, int highest_rate) {
@@ -23,6 +24,7 @@ static fault_rates choose_rates(void) {
     rates.false_reply = sometimes(200, 300);
     rates.storage = sometimes(300, 15);
     rates.stall = sometimes(400, 15);
+    rates.pause = sometimes(150, 4);
     rates.crash = sometimes(400, 10);
     rates.power_cut = sometimes(200, 3);
     return rates;
@@ -47,7 +49,7 @@ static void start_writers(cast *all, int64_t count) {
     planned_batch shared = {0};
     for (int i = 0; i < count; i++) {
         actor writer = {.name = TEXT("writer-%d", i),
-                        .host = any_host(),
+                        .host = all->crowded && i < 4 ? 0 : any_host(),
                         .step = step_write,
                         .longest_pause_us = 20 * MS,
                         .creates = all->writers_create};
@@ -117,6 +119,11 @@ static void run_wave(cast *all, int64_t writers) {
 uint64_t run_seed(uint64_t seed, bool verbose) {
     stage_begin(seed, verbose);
     world.on_s3 = sim_chance(250);
+    if (sim_chance(40)) {
+        run_for_progress();
+        return world.trace_hash;
+    }
+    world.latency_us = sometimes(400, 50) * MS;
     world.drops_idempotency_keys = sim_chance(500);
     for (int host = 0; host < CLIENT_HOSTS; host++)
         world.skew_ms[host] = sim_chance(500) ? sim_between(-20000, 20000) : 0;
@@ -130,13 +137,14 @@ uint64_t run_seed(uint64_t seed, bool verbose) {
     all.two_branches = sim_chance(250);
     all.writers_create = sim_chance(100);
     all.rewrites = seed % 4 == 0;
+    all.crowded = sim_chance(120);
     servers_begin((size_t)sim_between(1, 3));
     run_alone("creator", 0, step_create_namespace, true);
     if (!all.writers_create)
         run_alone("creator", 0, step_create_table, true);
 
     world.rates = choose_rates();
-    run_wave(&all, sim_between(1, 3));
+    run_wave(&all, all.crowded ? sim_between(4, 5) : sim_between(1, 3));
     if (all.upkeep) { /* past gc's grace period, so that its second pass deletes */
         task_sleep(2 * HOUR);
         run_wave(&all, 1);

@@ -24,6 +24,7 @@ typedef struct {
      * unwinds by itself, which also shows that those paths free what they hold. */
     bool dead;
     int64_t leap_us;
+    int pauses_in; /* if set, it stops for minutes before that many more I/O calls */
     bool is_swept; /* a fault sweep counts its allocations and I/O */
 } process;
 
@@ -34,6 +35,7 @@ typedef struct {
     int false_reply;
     int storage;
     int stall;
+    int pause; /* of a client, for longer than any timeout */
     int crash;
     int power_cut;
 } fault_rates;
@@ -54,6 +56,7 @@ typedef struct {
     arena scope;
     int64_t now_us;
     int64_t skew_ms[HOST_COUNT];
+    int64_t latency_us; /* added to each request of a client */
     int64_t allocations; /* not yet released */
 
     fault_rates rates;
