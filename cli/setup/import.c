@@ -31,6 +31,11 @@ static const pair synonyms[] = {
     {"client.access-key-id", "rest.access-key-id"},
     {"client.secret-access-key", "rest.secret-access-key"},
     {"client.session-token", "rest.session-token"},
+    {"client.role-arn", "client.assume-role.arn"},
+    {"client.role-session-name", "client.assume-role.session-name"},
+    {"s3.role-arn", "client.assume-role.arn"},
+    {"s3.role-session-name", "client.assume-role.session-name"},
+    {"s3.profile-name", "client.profile-name"},
     /* Spark */
     {HADOOP_S3 "endpoint", "s3.endpoint"},
     {HADOOP_S3 "endpoint.region", "s3.region"},

@@ -135,10 +135,10 @@ static status use_profile(arena *scope, const credential_source *source, const c
                     name);
     credentials keys = {0};
     role.keys = role.token_file ? NULL : &keys;
-    status result = parent
-                        ? use_profile(scope, source, parent, depth + 1, due, &keys, lifetime_ms, err)
-                    : machine ? use_machine(scope, source, machine, due, &keys, err)
-                              : OK;
+    status result =
+        parent    ? use_profile(scope, source, parent, depth + 1, due, &keys, lifetime_ms, err)
+        : machine ? use_machine(scope, source, machine, due, &keys, err)
+                  : OK;
     if (result == ERR_NOT_FOUND) {
         error_advise(err, "the role of '%s' needs them", name);
         return err->code = ERR_CONFIG;

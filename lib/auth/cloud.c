@@ -41,8 +41,9 @@ status cloud_read_file(arena *scope, const char *path, bool is_optional, const c
 status cloud_read_token(arena *scope, const char *path, const char **token, error *err) {
     TRY(cloud_read_file(scope, path, false, token, err));
     TRY_ALLOC(*token = slice_copy(scope, slice_trim(slice_of(*token))), err);
-    return **token ? OK
-                   : FAIL(err, ERR_CONFIG, "the token file %s is empty; check what writes it", path);
+    return **token
+               ? OK
+               : FAIL(err, ERR_CONFIG, "the token file %s is empty; check what writes it", path);
 }
 
 const char *cloud_url(arena *scope, const char *base, const char *path) {

@@ -79,6 +79,7 @@ status credentials_send(const credential_source *source, deadline due, credentia
         return FAIL(err, ERR_DENIED, "the store answered HTTP %d, and %s; " NO_CREDENTIALS_ADVICE,
                     code, looked_in);
     bool may_be_public = shared->has_first && is_unsigned(&shared->first.value);
-    return may_be_public && !is_unsigned(sent) ? try_unsigned(shared, send, context, response, err)
-                                               : OK;
+    if (may_be_public && !is_unsigned(sent) && is_denial(response->code))
+        return try_unsigned(shared, send, context, response, err);
+    return OK;
 }

@@ -92,7 +92,8 @@ http_tls catalog_tls(const catalog *from) {
 }
 
 const char *catalog_login_origin(arena *scope, const catalog *from) {
-    const credentials *used = credentials_cached(scope, from->signs ? &from->signer : &from->tokens);
+    const credentials *used =
+        credentials_cached(scope, from->signs ? &from->signer : &from->tokens);
     return used ? used->origin : NULL;
 }
 

@@ -48,15 +48,13 @@ static status set_up_tokens(arena *owner, catalog *made, error *err) {
                                                          : oauth2);
     if (!tokens->provider)
         return OK;
-    tokens->login =
-        (login_options){.section = text_format(owner, "catalog.%s", made->name),
-                        .default_url = text_format(owner, "%s/v1/oauth/tokens", made->uri),
-                        .scope = pairs_get(made->settings, "scope"),
-                        .tls = tokens->providers == entra
-                                   ? (http_tls){.ca_file = made->tls.ca_file}
-                                   : made->tls,
-                        .add_headers = add_login_headers,
-                        .context = made};
+    tokens->login = (login_options){
+        .section = text_format(owner, "catalog.%s", made->name),
+        .default_url = text_format(owner, "%s/v1/oauth/tokens", made->uri),
+        .scope = pairs_get(made->settings, "scope"),
+        .tls = tokens->providers == entra ? (http_tls){.ca_file = made->tls.ca_file} : made->tls,
+        .add_headers = add_login_headers,
+        .context = made};
     tokens->cache = credential_cache_new(owner);
     TRY_ALLOC(tokens->login.section && tokens->login.default_url && tokens->cache, err);
     return OK;
@@ -138,8 +136,8 @@ static status authorize(arena *scope, login_state *with, http_request *request, 
         TRY_ALLOC(value = basic_authorization(scope, settings), err);
     } else {
         if (with->to->tokens.provider) {
-            TRY(credentials_get(scope, &with->to->tokens, with->token.rejected, request->due, &with->token.sent,
-                                err));
+            TRY(credentials_get(scope, &with->to->tokens, with->token.rejected, request->due,
+                                &with->token.sent, err));
             bearer = with->token.sent->token;
         }
         if (bearer)

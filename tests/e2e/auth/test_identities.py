@@ -123,7 +123,9 @@ def test_a_profile_as_people_save_it(cloud, keyless, encoding):
     keys = cloud.issue(session=False)
     config = "[profile  lake ] ; ours\r\ns3 =\r\n  addressing_style = path\r\n"
     config += f"AWS_Access_Key_ID={keys.key}  \r\naws_secret_access_key = overridden\r\n"
-    credentials = f"[default]\r\naws_access_key_id = x\r\n [lake]\r\naws_secret_access_key = {keys.secret}"
+    credentials = (
+        f"[default]\r\naws_access_key_id = x\r\n [lake]\r\naws_secret_access_key = {keys.secret}"
+    )
     write_profiles(keyless, config, credentials, encoding)
     keyless.env["AWS_PROFILE"] = "lake"
     assert "the AWS profile 'lake'" in origins(keyless, "shop.orders")
@@ -289,8 +291,11 @@ else:
     "source", ["ec2", "container", "gce", "federation", "azure-vm", "azure-app"]
 )
 def test_the_clouds_own_sdks_accept_the_mocks(cloud, source):
-    python = install.python_with("botocore==1.45.8", "google-auth==2.63.7", "azure-identity==1.27.1")
+    python = install.python_with(
+        "botocore==1.45.8", "google-auth==2.63.7", "azure-identity==1.27.1"
+    )
     cloud.token_file.write_text(PROOF)
     env = os.environ | cloud.environment(source)
+    cloud.write_federation(service_account_impersonation_url=None)  # the SDK takes only Google's
     token = subprocess.check_output([python, "-c", SDK_LOGINS, source], env=env, text=True)
     assert token.strip() == cloud.issued[-1].token

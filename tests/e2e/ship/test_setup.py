@@ -323,6 +323,13 @@ def test_other_clients_files_give_the_same_config(site, tmp_path, name, text, le
     }
 
 
+def test_pyicebergs_role_is_taken_over(site, tmp_path):
+    file = tmp_path / ".pyiceberg.yaml"
+    file.write_text(f"catalog:\n  prod: {{uri: '{URI}', s3.role-arn: r, s3.profile-name: p}}\n")
+    site.host.run(*site.arguments("--from", file))
+    assert site.section() == {"uri": URI, "client.assume-role.arn": "r", "client.profile-name": "p"}
+
+
 @pytest.mark.parametrize("text", [PYICEBERG, SPARK, TRINO], ids=["pyiceberg", "spark", "trino"])
 def test_a_pipe_is_read_to_its_end(site, text):
     padded = "# more than a pipe holds\n" * 10_000 + text
