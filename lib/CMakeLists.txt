@@ -100,12 +100,18 @@ add_library(icefence_objects OBJECT
   datafile/metrics_mode.c
   datafile/orc_footer.c
   datafile/orc_stats.c
+  datafile/parquet_edit.c
   datafile/parquet_footer.c
   datafile/parquet_schema.c
   datafile/parquet_stats.c
   datafile/parquet_writers.c
   datafile/thrift.c
   datafile/type_fit.c
+  export/data_writer.c
+  export/parquet_files.c
+  export/partitions.c
+  export/row_sql.c
+  export/written_files.c
   follow/append.c
   follow/attach.c
   follow/config.c

@@ -3,6 +3,7 @@
 #define ICEFENCE_GATEWAY_DERIVE_FOOTER_FORMATS_H
 
 #include "datafile/footer.h"
+#include "datafile/thrift_out.h"
 #include "gateway/derive/served_file.h"
 
 #define DAMAGED_FOOTER(err) FAIL(err, ERR_MALFORMED, "its footer is damaged")
@@ -40,12 +41,5 @@ status columns_rename(footer_edit *edit, error *err);
 /* `tail` is what footer_size asks for. */
 status parquet_footer_edit(footer_edit *edit, slice tail, error *err);
 status orc_footer_edit(footer_edit *edit, slice tail, error *err);
-
-/* Both formats write numbers in groups of seven bits. */
-static inline void put_varint(buf *out, uint64_t bits) {
-    for (; bits >= 0x80; bits >>= 7)
-        buf_char(out, (char)(bits | 0x80));
-    buf_char(out, (char)bits);
-}
 
 #endif

@@ -3,7 +3,6 @@
 
 #include "clickhouse/faults.h"
 #include "datafile/parquet.h"
-#include "gateway/derive/thrift_out.h"
 
 /* The numbers of parquet.thrift. */
 enum {

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/url.h"
+#include "clickhouse/sql.h"
 #include "clickhouse/statement.h"
 
 #include <stdlib.h>
@@ -116,10 +117,16 @@ static status build_url(arena *scope, const clickhouse_server *server,
         TRY_ALLOC(pairs_set(scope, &parameters, whole_answers[i].key, whole_answers[i].value), err);
     for (size_t i = 0; !is_old && i < COUNT_OF(no_rewriting); i++)
         TRY_ALLOC(pairs_set(scope, &parameters, no_rewriting[i].key, no_rewriting[i].value), err);
+    size_t size = strlen(query->sql);
+    if (size + KIB > SQL_MOST_BYTES)
+        TRY_ALLOC(pairs_set(scope, &parameters, "max_query_size",
+                            text_format(scope, "%zu", size + KIB)),
+                  err);
     /* Unless the server waits for the query's end, it sends 200 before it knows the outcome. */
     TRY_ALLOC(pairs_merge(scope, &parameters, &query->settings) &&
-                  pairs_set(scope, &parameters, "wait_end_of_query", "1") &&
-                  pairs_set(scope, &parameters, "default_format", "TabSeparated") &&
+                  pairs_set(scope, &parameters, "wait_end_of_query", query->parquet ? "0" : "1") &&
+                  pairs_set(scope, &parameters, "default_format",
+                            query->parquet ? "Parquet" : "TabSeparated") &&
                   (!query->id || pairs_set(scope, &parameters, "query_id", query->id)),
               err);
     buf out = buf_make(scope, longest_url);
@@ -211,6 +218,48 @@ static status parse_rows(arena *scope, slice body, clickhouse_result *out, error
     return OK;
 }
 
+/* Once a result is under way, an exception can only be appended to it. So its end is kept. */
+typedef struct {
+    const byte_sink *sink;
+    char end[16 * KIB];
+    size_t size;
+} streamed_reply;
+
+static status pass_on(void *context, slice bytes, error *err) {
+    streamed_reply *self = context;
+    size_t fresh = bytes.size < sizeof self->end ? bytes.size : sizeof self->end;
+    size_t kept = self->size < sizeof self->end - fresh ? self->size : sizeof self->end - fresh;
+    memmove(self->end, self->end + self->size - kept, kept);
+    memcpy(self->end + kept, bytes.data + bytes.size - fresh, fresh);
+    self->size = kept + fresh;
+    return self->sink->write(self->sink->context, bytes, err);
+}
+
+/* The line of that exception, or nothing. */
+static slice appended_exception(const streamed_reply *reply) {
+    static const char marker[] = "__exception__", opening[] = "Code: ";
+    const char *end = reply->end + reply->size;
+    const char *at = memmem(reply->end, reply->size, marker, strlen(marker));
+    at = at ? memmem(at, (size_t)(end - at), opening, strlen(opening)) : NULL;
+    const char *stop = at ? memchr(at, '\n', (size_t)(end - at)) : NULL;
+    return at ? (slice){at, (size_t)((stop ? stop : end) - at)} : (slice){0};
+}
+
+static status exchange(arena *scope, const clickhouse_query *query, http_request request,
+                       http_response *response, error *err) {
+    if (!query->parquet)
+        return http_send(scope, &request, response, err);
+    streamed_reply reply = {.sink = query->parquet};
+    request.reply_sink = &(byte_sink){pass_on, &reply};
+    status result = http_send(scope, &request, response, err);
+    slice exception = result == ERR_UNAVAILABLE ? appended_exception(&reply) : (slice){0};
+    if (!exception.data)
+        return result;
+    *response = (http_response){.code = 500, .body = slice_of(slice_copy(scope, exception))};
+    TRY_ALLOC(response->body.data, err);
+    return OK;
+}
+
 static status send_query(arena *scope, const clickhouse_server *server,
                          const clickhouse_query *query, bool is_old, clickhouse_result *out,
                          error *err) {
@@ -237,7 +286,7 @@ static status send_query(arena *scope, const clickhouse_server *server,
                                    text_format(&work, "Basic %s", encoded)),
               err);
     http_response response;
-    TRY(http_send(&work, &request, &response, err));
+    TRY(exchange(&work, query, request, &response, err));
     if (response.code != 200 ||
         pairs_get_any_case(&response.headers, "X-ClickHouse-Exception-Code"))
         return explain(&work, server, &response, out, err);

@@ -30,6 +30,8 @@ typedef struct {
     const char *id;     /* or NULL; the server refuses an id that is still running */
     int64_t timeout_ms; /* 0 for the server's `timeout-ms` */
     bool repeatable;    /* running it twice does no harm; otherwise it is sent at most once */
+    /* If set, gets the result as a Parquet file while it is computed. A failure may follow. */
+    const byte_sink *parquet;
 } clickhouse_query;
 
 typedef struct {

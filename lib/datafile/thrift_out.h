@@ -1,11 +1,12 @@
 /* Writes Thrift's compact protocol, as much as editing a Parquet footer needs. */
-#ifndef ICEFENCE_GATEWAY_DERIVE_THRIFT_OUT_H
-#define ICEFENCE_GATEWAY_DERIVE_THRIFT_OUT_H
+#ifndef ICEFENCE_DATAFILE_THRIFT_OUT_H
+#define ICEFENCE_DATAFILE_THRIFT_OUT_H
 
+#include "base/buf.h"
 #include "datafile/thrift.h"
-#include "gateway/derive/footer_formats.h"
 
 typedef enum {
+    THRIFT_FALSE = 2,
     THRIFT_I32 = 5,
     THRIFT_I64 = 6,
     THRIFT_BINARY = 8,
@@ -18,6 +19,13 @@ typedef struct {
     buf *out;
     int32_t last_id;
 } thrift_out;
+
+/* A number in groups of seven bits, as Protocol Buffers write it too. */
+static inline void put_varint(buf *out, uint64_t bits) {
+    for (; bits >= 0x80; bits >>= 7)
+        buf_char(out, (char)(bits | 0x80));
+    buf_char(out, (char)bits);
+}
 
 static inline void thrift_put_number(buf *out, int64_t number) {
     put_varint(out, (uint64_t)number << 1 ^ (number < 0 ? UINT64_MAX : 0));
