@@ -27,6 +27,7 @@ BENCHMARKS = {
     "endurance": ["endurance.py"],
     "follow": ["follow.py"],
     "many_tables": ["many_tables.py"],
+    "export": ["export.py"],
 }
 PAGE = install.ROOT / "docs/performance.md"
 

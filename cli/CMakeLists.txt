@@ -23,6 +23,7 @@ add_executable(icefence_cli
   cmd_ddl.c
   cmd_doctor.c
   cmd_expire.c
+  cmd_export.c
   cmd_fence.c
   cmd_files.c
   cmd_follow.c

@@ -71,6 +71,16 @@ status batch_set_id(arena *scope, const commit_target *target, slice text, batch
     return batch_id_numbered(scope, target->writer, number, target->epoch, &to->id, err);
 }
 
+status batch_id_of(invocation *call, const commit_target *target, batch *to, error *err) {
+    const char *id = pairs_get(&call->options, "batch-id");
+    call->misused = true;
+    TRY(batch_set_id(call->scope, target, slice_of(id), to, err));
+    if (id && !to->id.text) /* most likely an unset shell variable */
+        return FAIL(err, ERR_INVALID, "--batch-id is empty");
+    call->misused = false;
+    return OK;
+}
+
 bool is_plain_path(const char *name) {
     size_t scheme = strcspn(name, ":/");
     return !text_starts_with(name + scheme, ":/");
@@ -143,8 +153,8 @@ json *undo_to_json(arena *scope, const char *table, int64_t parent_id) {
     return line.failure == OK ? json_new_text(scope, line.data) : NULL;
 }
 
-static json *overwrite_to_json(const invocation *call, const batch *done,
-                               const partition_overwrite *overwrite) {
+json *overwrite_to_json(const invocation *call, const batch *done,
+                        const partition_overwrite *overwrite) {
     arena *scope = call->scope;
     const removal_report *removed = &overwrite->report;
     bool landed = done->outcome == BATCH_COMMITTED && !overwrite->dry_run;
@@ -169,12 +179,7 @@ status commit_operands(invocation *call, bool upload, error *err) {
         target.options.overwrite = &overwrite;
     if (overwrite.dry_run && (!target.options.overwrite || target.options.create))
         return USAGE_ERROR(call, err, "--dry-run needs --replace-partitions, and no --create");
-    const char *id = pairs_get(&call->options, "batch-id");
-    call->misused = true;
-    TRY(batch_set_id(call->scope, &target, slice_of(id), &one, err));
-    if (id && !one.id.text) /* most likely an unset shell variable */
-        return FAIL(err, ERR_INVALID, "--batch-id is empty");
-    call->misused = false;
+    TRY(batch_id_of(call, &target, &one, err));
     for (size_t i = 1; i < call->operands.count; i++)
         TRY(batch_add_file(call->scope, call->operands.items[i], &one, err));
     status result = commit_batch(call->client, &target.table, &target.options, &one, err);

@@ -7,10 +7,12 @@
 #include "ingest/ingest.h"
 
 // clang-format off
-#define COMMIT_OPTIONS                                                                             \
+#define BATCH_ID_OPTIONS                                                                           \
     {"batch-id", "ID", "commit at most once under this id; with --writer, a rising number"},       \
     {"writer", "NAME", "remember this writer's highest batch number for ever"},                    \
-    {"epoch", "N", "with --writer: refuse its earlier epochs from now on"},                        \
+    {"epoch", "N", "with --writer: refuse its earlier epochs from now on"}
+#define COMMIT_OPTIONS                                                                             \
+    BATCH_ID_OPTIONS,                                                                              \
     {"create", NULL, "create a missing table, with the schema of the files"},                      \
     {"format-version", "N", "of a created table: 2 (the default) or 3"},                           \
     {"own", NULL, "delete registered files if the catalog refuses the commit"}
@@ -42,6 +44,9 @@ status commit_target_of(invocation *call, commit_target *out, error *err);
 /* `text` is a number if the target has a writer. */
 status batch_set_id(arena *scope, const commit_target *target, slice text, batch *to, error *err);
 
+/* The same from --batch-id. */
+status batch_id_of(invocation *call, const commit_target *target, batch *to, error *err);
+
 /* Adds a file, resolving a relative path. */
 status batch_add_file(arena *scope, const char *name, batch *to, error *err);
 
@@ -53,6 +58,8 @@ status commit_operands(invocation *call, bool upload, error *err);
 
 /* NULL when memory runs out. */
 json *batch_to_json(arena *scope, const batch *done);
+json *overwrite_to_json(const invocation *call, const batch *done,
+                        const partition_overwrite *overwrite);
 
 /* The command that takes `table` back to a snapshot, or null for ABSENT. */
 json *undo_to_json(arena *scope, const char *table, int64_t parent_id);

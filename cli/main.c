@@ -16,6 +16,7 @@
     X(cmd_ddl)                                                                                     \
     X(cmd_doctor)                                                                                  \
     X(cmd_expire)                                                                                  \
+    X(cmd_export)                                                                                  \
     X(cmd_fence)                                                                                   \
     X(cmd_files)                                                                                   \
     X(cmd_follow)                                                                                  \

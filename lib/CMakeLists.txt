@@ -107,10 +107,14 @@ add_library(icefence_objects OBJECT
   datafile/parquet_writers.c
   datafile/thrift.c
   datafile/type_fit.c
+  export/conversion.c
   export/data_writer.c
+  export/export.c
   export/parquet_files.c
   export/partitions.c
+  export/position.c
   export/row_sql.c
+  export/source_cursor.c
   export/written_files.c
   follow/append.c
   follow/attach.c
@@ -118,6 +122,7 @@ add_library(icefence_objects OBJECT
   follow/cursor.c
   follow/drift.c
   follow/drop_table.c
+  follow/export.c
   follow/follow.c
   follow/follow_keys.c
   follow/ledger.c

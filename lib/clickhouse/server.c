@@ -119,9 +119,9 @@ static status build_url(arena *scope, const clickhouse_server *server,
         TRY_ALLOC(pairs_set(scope, &parameters, no_rewriting[i].key, no_rewriting[i].value), err);
     size_t size = strlen(query->sql);
     if (size + KIB > SQL_MOST_BYTES)
-        TRY_ALLOC(pairs_set(scope, &parameters, "max_query_size",
-                            text_format(scope, "%zu", size + KIB)),
-                  err);
+        TRY_ALLOC(
+            pairs_set(scope, &parameters, "max_query_size", text_format(scope, "%zu", size + KIB)),
+            err);
     /* Unless the server waits for the query's end, it sends 200 before it knows the outcome. */
     TRY_ALLOC(pairs_merge(scope, &parameters, &query->settings) &&
                   pairs_set(scope, &parameters, "wait_end_of_query", query->parquet ? "0" : "1") &&

@@ -1,4 +1,4 @@
-/* Enforces W9 (Whole rows): files are handed back only if their footers hold, partition by
+/* Enforces E1 (Whole rows): files are handed back only if their footers hold, partition by
  * partition, as many rows as another query counted. A setting or a proxy can cut a result short and
  * still leave a valid file.
  *

@@ -19,7 +19,7 @@ typedef struct {
     const clickhouse_server *server;
 
     /* Gives each of `columns` by name, as its clickhouse_type; a time is in microseconds. It has no
-     * FORMAT clause. */
+     * FORMAT clause. conversion.h makes such a SELECT from any other. */
     const char *select;
     pairs settings;     /* for the queries that run `select` */
     int64_t timeout_ms; /* of each query; 0 for the server's `timeout-ms` */
@@ -72,6 +72,10 @@ status write_data_files(arena *scope, const write_request *request, written_file
  * `data_sequence_number` is as for change_add_file. */
 status written_files_plan(written_files *written, snapshot_commit *commit, commit_plan *plan,
                           int64_t data_sequence_number, error *err);
+
+/* Runs such an operation on the request's table, and deletes the files if they cannot land. */
+status written_files_commit(arena *scope, const write_request *request,
+                            const written_files *written, snapshot_commit *commit, error *err);
 
 /* Deletes the files, as far as it can. Never call it after a commit of them gave OK with a
  * snapshot, or ERR_UNKNOWN. */

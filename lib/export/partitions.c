@@ -52,7 +52,8 @@ status partitioning_of(arena *scope, const data_type *columns, const partition_s
         *key = (partition_key){i, source, result.kind};
         scalar_form form = scalar_form_of(result.kind);
         int64_t number = (int64_t)i;
-        sql_append(&list, "toUInt8(isNull($s)) AS " IS_NULL ", CAST(ifNull($s, $s), $q) AS " KEY ", ",
+        sql_append(&list,
+                   "toUInt8(isNull($s)) AS " IS_NULL ", CAST(ifNull($s, $s), $q) AS " KEY ", ",
                    source.sql, number, row_sql_transform(scope, &source, &field->transform),
                    form == HOLDS_BYTES ? "''" : "0",
                    form == HOLDS_BYTES     ? "String"

@@ -5,6 +5,7 @@
 
 #include "clickhouse/statement.h"
 #include "clickhouse/types.h"
+#include "iceberg/sort_order.h"
 #include "iceberg/transform.h"
 
 #include <openssl/crypto.h>
@@ -97,9 +98,10 @@ static const char *as_stored(arena *scope, const data_type *type, const char *sq
     }
 }
 
+/* By an unsigned divisor, which a large literal is, ClickHouse's remainder is unsigned too. */
 static const char *floor_divided(arena *scope, const char *sql, int64_t divisor) {
-    return sql_format(scope, "(intDiv($s, $i) - ($s < 0 AND $s % $i != 0))", sql, divisor, sql, sql,
-                      divisor);
+    return sql_format(scope, "(intDiv($s, toInt64($i)) - ($s % toInt64($i) < 0))", sql, divisor,
+                      sql, divisor);
 }
 
 /* The calendar repeats every 400 years, so the day is first moved into the years 1900 to 2299. */
@@ -190,50 +192,33 @@ status row_value_parse(arena *scope, type_kind kind, const char *text, scalar *o
     return OK;
 }
 
-/* Sets `*known` to false for a field that cannot be computed. */
-static status add_sort_key(buf *out, const data_type *columns, const json *field, bool *known,
-                           error *err) {
-    SCRATCH(scope);
-    int32_t source_id = ABSENT;
-    const char *name = "", *direction = "asc", *nulls = "nulls-first";
-    TRY(json_get_int32(field, "source-id", JSON_OPTIONAL, &source_id, err));
-    TRY(json_get_text(field, "transform", JSON_OPTIONAL, &name, err));
-    TRY(json_get_text(field, "direction", JSON_OPTIONAL, &direction, err));
-    TRY(json_get_text(field, "null-order", JSON_OPTIONAL, &nulls, err));
-    transform function = transform_parse(name);
-    row_value value;
-    TRY(row_sql_find(&scope, columns, source_id, &value, err));
-    *known = source_id != ABSENT &&
-             (!value.field || transform_accepts(&function, value.field->type.kind));
-    if (!*known || !value.field || function.kind == TRANSFORM_VOID)
-        return OK;
-    const char *key = row_sql_transform(&scope, &value, &function);
+static void add_sort_key(arena *scope, buf *out, const row_value *value, const sort_field *field) {
+    const char *key = row_sql_transform(scope, value, &field->transform);
     /* Flips the bits of negative numbers. Unlike ClickHouse's order, this has NaN the greatest. */
-    if (scalar_form_of(value.field->type.kind) == HOLDS_REAL)
-        key = sql_format(&scope,
+    if (scalar_form_of(value->field->type.kind) == HOLDS_REAL)
+        key = sql_format(scope,
                          "if(isNaN($s), 9223372036854775807, "
                          "if($s < 0, bitXor($s, toInt64(9223372036854775807)), $s))",
-                         value.sql, key, key, key);
+                         value->sql, key, key, key);
     sql_append(out, "$s$s $s NULLS $s", out->size ? ", " : " ORDER BY ", key,
-               text_equal(direction, "desc") ? "DESC" : "ASC",
-               text_equal(nulls, "nulls-last") ? "LAST" : "FIRST");
-    return OK;
+               field->descending ? "DESC" : "ASC", field->nulls_first ? "FIRST" : "LAST");
 }
 
+/* If a field cannot be computed, those before it still order the rows, but no order is claimed. */
 status row_sql_order(arena *scope, const table_metadata *table, const data_type *columns,
                      const char **sql, int32_t *order_id, error *err) {
+    sort_order order;
+    TRY(sort_order_of(scope, table, &order, err));
     buf out = buf_make(scope, 16 * MIB);
-    bool known = true;
-    *order_id = 0;
-    TRY(json_get_int32(table->source, "default-sort-order-id", JSON_OPTIONAL, order_id, err));
-    JSON_EACH (order, json_get(table->source, "sort-orders")) {
-        int32_t id = ABSENT;
-        TRY(json_get_int32(order, "order-id", JSON_OPTIONAL, &id, err));
-        JSON_EACH (field, id == *order_id ? json_get(order, "fields") : NULL)
-            if (known)
-                TRY(add_sort_key(&out, columns, field, &known, err));
+    for (size_t i = 0; i < order.field_count && order.id != 0; i++) {
+        const sort_field *field = &order.fields[i];
+        row_value value;
+        TRY(row_sql_find(scope, columns, field->source_id, &value, err));
+        if (value.field && !transform_accepts(&field->transform, value.field->type.kind))
+            order.id = 0;
+        else if (value.field && field->transform.kind != TRANSFORM_VOID)
+            add_sort_key(scope, &out, &value, field);
     }
-    if (!known || out.size == 0)
-        *order_id = 0;
+    *order_id = order.id;
     return buf_finish(&out, "the sort order", sql, err);
 }

@@ -70,3 +70,15 @@ void written_files_discard(const written_files *written, const storage *store) {
     (void)parallel_for(&scope, written->files.count, PARALLEL_MOST_THREADS, delete_one,
                        &(file_loop){written, &timed}, &ignored);
 }
+
+status written_files_commit(arena *scope, const write_request *request,
+                            const written_files *written, snapshot_commit *commit, error *err) {
+    const resolved_table *table = request->table;
+    status result = snapshot_commit_run(scope, request->client, &table->ref, commit, err);
+    commit_state state = commit->run.machine.state;
+    if ((state == COMMIT_FAILED || state == COMMIT_UNNEEDED) && !request->dry_run)
+        written_files_discard(written, &table->store);
+    if (result != OK && !commit->run.error_names_table)
+        error_prefix(err, "%s", table->name);
+    return result;
+}

@@ -25,5 +25,13 @@ const config_key follow_keys[] = {
     {"job.", "step-size", CONFIG_SIZE, NULL},
     {"job.", "skip-deletes", CONFIG_BOOL, NULL},
     {"job.", "schema-changes", CONFIG_CHOICE, "apply|report"},
+    {"job.", "source", CONFIG_TEXT, NULL},
+    {"job.", "cursor", CONFIG_TEXT, NULL},
+    {"job.", "lag-ms", CONFIG_NUMBER, NULL},
+    {"job.", "late-rows", CONFIG_CHOICE, "stop|skip"},
+    {"job.", "step-rows", CONFIG_NUMBER, NULL},
+    {"job.", "start-after", CONFIG_TEXT, NULL},
+    {"job.", "writer", CONFIG_TEXT, NULL},
+    {"job.", "resume-from", CONFIG_TEXT, NULL},
     {0},
 };

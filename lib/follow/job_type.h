@@ -11,6 +11,7 @@
 #define JOB_TYPES(X)                                                                               \
     X(attach)                                                                                      \
     X(refresh)                                                                                     \
+    X(export)                                                                                      \
     X(append)
 
 typedef struct follow_job follow_job;

@@ -8,7 +8,9 @@
 #include "base/assert.h"
 #include "base/os.h"
 #include "base/trace.h"
+#include "commit/ancestry.h"
 #include "commit/metadata_commit.h"
+#include "export/position.h"
 #include "upkeep/expire_files.h"
 
 enum {
@@ -50,6 +52,29 @@ static bool needs_new_plan(void *context, const table_metadata *now) {
     return now != run->plan.table && !expiry_plan_holds(&run->plan, now);
 }
 
+/* A position that has changed since the plan was made is in a snapshot that stays. */
+static status keep_positions(const expiry_plan *plan, const table_metadata *now,
+                             commit_request *request, error *err) {
+    const table_metadata *base = plan->table;
+    const snapshot *kept = metadata_snapshot(base, base->current_snapshot_id), *parent = NULL;
+    while (kept && (parent = snapshot_parent(base, kept)) &&
+           !plan->drop_snapshot[parent - base->snapshots])
+        kept = parent;
+    pairs moved = {0};
+    if (parent)
+        TRY(positions_move_to(request->scope, base, kept, &moved, err));
+    for (size_t i = moved.count; i-- > 0;) {
+        const char *key = moved.items[i].key;
+        if (!text_equal(pairs_get(&base->properties, key), pairs_get(&now->properties, key)))
+            pairs_remove(&moved, key);
+    }
+    if (moved.count > 0) {
+        request_update(request, "set-properties");
+        request_set(request, "updates", json_from_pairs(request->scope, &moved));
+    }
+    return OK;
+}
+
 static status build(void *context, const resolved_table *table, commit_request *request,
                     error *err) {
     expiry *run = context;
@@ -81,7 +106,7 @@ static status build(void *context, const resolved_table *table, commit_request *
         }
         TRY_ALLOC(json_push(ids, json_new_int(request->scope, base->snapshots[i].id)), err);
     }
-    return OK;
+    return keep_positions(&run->plan, now, request, err);
 }
 
 static bool is_applied(void *context, const table_metadata *now) {
@@ -108,7 +133,7 @@ static const metadata_operation expire_operation = {.name = "expire",
                                                     .needs_history = needs_new_plan,
                                                     .rephrase = remove_one_per_update};
 
-static status commit_plan(expiry *run, deadline due, expire_report *report, error *err) {
+static status commit_expiry(expiry *run, deadline due, expire_report *report, error *err) {
     const resolved_table *table = &run->on.table;
     metadata_commit commit = {
         .operation = &expire_operation,
@@ -147,7 +172,7 @@ status expire_table(client *from, const table_ref *table, const expire_options *
                                          "expire.timeout-ms", EXPIRE_DEFAULT_TIMEOUT_MS));
     TRY_IN(make_plan(&run, &run.on.table, err), err, "%s", run.on.table.name);
     if (!options->dry_run && !is_empty(&run.plan))
-        TRY(commit_plan(&run, due, report, err));
+        TRY(commit_expiry(&run, due, report, err));
     ASSERT(run.after || options->dry_run || is_empty(&run.plan));
 
     report->snapshots_expired = run.plan.snapshots_dropped;

@@ -1,0 +1,112 @@
+/* Writes the files first, however long that takes, and then commits them. The batch id is looked up
+ * before the SELECT runs, which makes a replay cheap, and again in each attempt, which makes it
+ * safe. */
+#include "export/export.h"
+
+#include "export/conversion.h"
+
+typedef struct {
+    export_request *request;
+    digest identity;
+    written_files written;
+} export_run;
+
+static status look_up(export_run *self, batch_ledger *ledger, error *err) {
+    batch *given = &self->request->batch;
+    batch_history history;
+    TRY(ledger_find(ledger, &given->id, &self->identity, &history, err));
+    if (history.standing == BATCH_PASSED)
+        return FAIL(err, ERR_FENCED,
+                    "writer %s has gone past this batch, and the table no longer tells whether it "
+                    "landed; only if its rows are missing, export them under a higher number",
+                    given->id.writer);
+    given->outcome = history.standing == BATCH_SEEN ? BATCH_REPLAYED : BATCH_EMPTY;
+    given->snapshot_id = history.snapshot_id;
+    given->in_branch = history.in_branch;
+    return OK;
+}
+
+static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
+    export_run *self = commit->context;
+    export_request *request = self->request;
+    batch_ledger ledger = {.scope = out->change.scope,
+                           .table = commit->base.metadata,
+                           .branch = commit->table.ref_name};
+    TRY(look_up(self, &ledger, err));
+    if (request->batch.outcome == BATCH_REPLAYED)
+        return OK;
+    if (request->replace_partitions && self->written.spec_id != ledger.table->default_spec->id)
+        return FAIL(err, ERR_FENCED, "the partitioning changed during the export; run this again");
+    TRY(written_files_plan(&self->written, commit, out, ABSENT, err));
+    if (request->replace_partitions)
+        TRY(overwrite_partitions(&request->overwrite, commit, out, err));
+    if (request->dry_run)
+        return OK;
+    out->change.adds_the_same = true;
+    TRY(ledger_add(&ledger, &request->batch.id, &self->identity, err));
+    TRY(ledger_write(&ledger, out->change.snapshot_id, &out->change.summary, &out->properties,
+                     err));
+    /* A writer's numbers must have no gap. Any other id is not worth an empty snapshot. */
+    out->needed_without_files = request->batch.id.writer != NULL;
+    out->witness = out->properties.count > 0 ? out->properties.items[0].key : NULL;
+    return OK;
+}
+
+static const snapshot_operation appending = {.name = "append", .plan = plan};
+static const snapshot_operation replacing = {.name = "overwrite", .plan = plan};
+
+static status write_and_commit(arena *scope, client *from, const resolved_table *table,
+                               export_run *self, error *err) {
+    export_request *request = self->request;
+    write_request rows = {.client = from,
+                          .table = table,
+                          .server = request->server,
+                          .select = request->select,
+                          .timeout_ms = request->timeout_ms,
+                          .dry_run = request->dry_run,
+                          .progress = request->progress};
+    commit_base base;
+    TRY(base_load(scope, from, table, &base, err)); /* refuses what cannot be written */
+    request->overwrite =
+        (partition_overwrite){.has_read = true,
+                              .read_snapshot_id = base.parent ? base.parent->id : ABSENT,
+                              .dry_run = request->dry_run};
+    TRY(convert_select(scope, &rows, err));
+    TRY(write_data_files(scope, &rows, &self->written, err));
+    snapshot_commit commit = {.operation = request->replace_partitions ? &replacing : &appending,
+                              .context = self,
+                              .needs_history = true,
+                              .patient = true,
+                              .snapshot_id = ABSENT};
+    if (request->dry_run && !request->replace_partitions)
+        return OK;
+    TRY(written_files_commit(scope, &rows, &self->written, &commit, err));
+    if (commit.snapshot_id != ABSENT) {
+        request->batch.outcome = BATCH_COMMITTED;
+        request->batch.snapshot_id = commit.snapshot_id;
+    }
+    return OK;
+}
+
+status export_select(arena *scope, client *from, const table_ref *table, export_request *request,
+                     error *err) {
+    export_run self = {.request = request};
+    TRY_ALLOC(sha256(slice_of(request->select), &self.identity), err);
+    if (table->snapshot_id != ABSENT)
+        return FAIL(err, ERR_INVALID, "commits go to a branch, not to a snapshot id");
+    resolved_table read;
+    TRY(resolve_table(scope, from, table,
+                      &(resolve_options){.all_snapshots = true, .allow_missing_ref = true}, &read,
+                      err));
+    batch_ledger ledger = {.scope = scope, .table = read.metadata, .branch = read.ref_name};
+    batch *result = &request->batch;
+    TRY_IN(look_up(&self, &ledger, err), err, "%s", read.name);
+    if (result->outcome != BATCH_REPLAYED)
+        TRY(write_and_commit(scope, from, &read, &self, err));
+    if (result->outcome == BATCH_REPLAYED)
+        return OK;
+    result->file_count = (int64_t)self.written.files.count;
+    result->row_count = self.written.rows;
+    request->bytes = self.written.bytes;
+    return OK;
+}

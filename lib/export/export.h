@@ -1,0 +1,27 @@
+/* Exports the rows of any SELECT to a branch, in one snapshot. */
+#ifndef ICEFENCE_EXPORT_EXPORT_H
+#define ICEFENCE_EXPORT_EXPORT_H
+
+#include "clickhouse/server.h"
+#include "commit/overwrite.h"
+#include "ingest/ingest.h"
+
+typedef struct {
+    const clickhouse_server *server;
+    const char *select;
+    int64_t timeout_ms; /* of each query */
+    bool replace_partitions;
+    bool dry_run;
+    commit_progress progress;
+
+    /* Set `batch.id`, or leave it empty. The rest of these are the result. */
+    batch batch;
+    int64_t bytes;
+    partition_overwrite overwrite;
+} export_request;
+
+/* A batch id stands for the text of the SELECT: with another one it is ERR_EXISTS. */
+status export_select(arena *scope, client *from, const table_ref *table, export_request *request,
+                     error *err);
+
+#endif
