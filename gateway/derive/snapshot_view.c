@@ -28,7 +28,7 @@ typedef struct {
 } view_builder;
 
 static manifest_source manifests_of(const view_source *source) {
-    return (manifest_source){source->store, source->manifests, source->table->metadata->uuid};
+    return (manifest_source){source->store, source->manifests, source->table->metadata->uuid, NULL};
 }
 
 static uint64_t hash_of(slice text) {

@@ -93,6 +93,10 @@ cache *cache_new(arena *owner, size_t capacity_bytes) {
     return store->buckets && arena_defer(owner, destroy, store) ? store : NULL;
 }
 
+size_t cache_capacity(const cache *store) {
+    return store->capacity;
+}
+
 static entry *hold(cache *store, slice key) {
     entry *item = *find(store, key);
     if (item) {

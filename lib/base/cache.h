@@ -11,6 +11,8 @@ typedef struct cache cache;
 /* The cache ends with `owner`, which must outlive every holder. NULL if memory runs out. */
 cache *cache_new(arena *owner, size_t capacity_bytes);
 
+size_t cache_capacity(const cache *store);
+
 /* The value under `key`, valid until `holder` ends; or NULL. */
 const void *cache_get(cache *store, slice key, arena *holder);
 

@@ -71,7 +71,7 @@ status evidence_in_table(client *from, const resolved_table *table, const commit
     SCRATCH(scope);
     storage store = table->store;
     store.due = deadline_in(client_timeout_ms(from, table->catalog));
-    manifest_source source = {&store, from->manifests, table->metadata->uuid};
+    manifest_source source = {&store, from->manifests, table->metadata->uuid, NULL};
     manifest_list list;
     TRY(manifest_list_load(&scope, &source, table->snapshot, &list, err));
     bool found = false;

@@ -53,12 +53,45 @@ const char *scan_plan_name(const scan_plan *plan) {
     return plan->uses_gateway ? "gateway" : plan->uses_files ? "files" : "pinned";
 }
 
+static bool add_tested_columns(arena *scope, const filter *where, field_ids *ids) {
+    for (size_t i = 0; i < where->operands.count; i++)
+        if (!add_tested_columns(scope, where->operands.items[i], ids))
+            return false;
+    if (where->path.count == 0)
+        return true;
+    for (size_t i = 0; i < ids->count; i++)
+        if (ids->items[i] == filter_field(where)->id)
+            return true;
+    int32_t *slot = VECTOR_PUSH(scope, ids);
+    if (slot)
+        *slot = filter_field(where)->id;
+    return slot != NULL;
+}
+
+/* Statistics take most of a decoded manifest. All of them serve any later filter, but those of a
+ * large table would flush the cache on every call, so it keeps only what this filter tests. */
+static status choose_statistics(scan *job, const filter *where, manifest_source *source) {
+    pairs summary;
+    TRY(snapshot_summary(job->scope, job->table->snapshot, &summary, job->err));
+    double bytes = (double)pairs_int(&summary, "total-data-files", 0) *
+                   job->table->metadata->last_column_id * sizeof(column_stats);
+    if (bytes <= (double)cache_capacity(source->parsed) / 4)
+        return OK;
+    field_ids *tested = NEW(job->scope, field_ids);
+    TRY_ALLOC(tested && add_tested_columns(job->scope, where, tested), job->err);
+    source->columns = tested;
+    return OK;
+}
+
 static status write_files(scan *job, bool is_repair) {
     const resolved_table *table = job->table;
     live_files live;
     const filter *where =
         job->where && statistics_may_be_stale(table->metadata) ? NULL : job->where;
-    TRY(live_files_load(job->scope, &job->source, table->metadata, table->snapshot, where,
+    manifest_source source = job->source;
+    if (where)
+        TRY(choose_statistics(job, where, &source));
+    TRY(live_files_load(job->scope, &source, table->metadata, table->snapshot, where,
                         detail_for_list(&table->schema->columns), &live, job->err));
     job->plan->files = (int64_t)live.files.count;
     job->plan->manifests_read = (int64_t)live.manifests_read;

@@ -10,7 +10,7 @@
 typedef VECTOR(manifest_file) manifest_rows;
 
 manifest_source manifest_source_of(const client *from, const resolved_table *table) {
-    return (manifest_source){&table->store, from->manifests, table->metadata->uuid};
+    return (manifest_source){&table->store, from->manifests, table->metadata->uuid, NULL};
 }
 
 bool table_files_add(arena *scope, table_files *files, const table_file *file) {

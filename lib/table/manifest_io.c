@@ -19,15 +19,15 @@ typedef union {
     manifest entries;
 } parsed_file;
 
-static status fetch(arena *scope, const storage *store, const location *where,
+static status fetch(arena *scope, const manifest_source *source, const location *where,
                     const wanted_file *wanted, const parsed_file **out, error *err) {
     SCRATCH(work);
     slice contents;
-    TRY(storage_read(&work, store, where, MANIFEST_MOST_BYTES, &contents, err));
+    TRY(storage_read(&work, source->store, where, MANIFEST_MOST_BYTES, &contents, err));
     parsed_file *file = NEW(scope, parsed_file);
     TRY_ALLOC(*out = file, err);
     if (wanted->row)
-        TRY_IN(manifest_parse(scope, contents, wanted->row, wanted->detail, &file->entries, err),
+        TRY_IN(manifest_parse_for(scope, contents, wanted->row, wanted->detail, source->columns, &file->entries, err),
                err, "manifest %s", where->uri);
     else
         TRY_IN(manifest_list_parse(scope, contents, &file->list, err), err, "manifest list %s",
@@ -42,9 +42,13 @@ static const char *cache_key(arena *work, const manifest_source *source, const l
     const manifest_file *row = wanted->row;
     if (!row)
         return text_format(work, "manifest-list %s %s", space, where->uri);
-    return text_format(work, "manifest %d %d %" PRId64 " %" PRId64 " %" PRId64 " %s %s",
-                       wanted->detail, row->spec_id, row->added_snapshot_id, row->sequence_number,
-                       row->first_row_id, space, where->uri);
+    buf key = buf_make(work, SIZE_MAX / 4);
+    buf_format(&key, "manifest %d", wanted->detail);
+    for (size_t i = 0; source->columns && i < source->columns->count; i++)
+        buf_format(&key, ",%d", source->columns->items[i]);
+    buf_format(&key, " %d %" PRId64 " %" PRId64 " %" PRId64 " %s %s", row->spec_id,
+               row->added_snapshot_id, row->sequence_number, row->first_row_id, space, where->uri);
+    return key.failure == OK ? key.data : NULL;
 }
 
 static status load(arena *scope, const manifest_source *source, const wanted_file *wanted,
@@ -53,13 +57,13 @@ static status load(arena *scope, const manifest_source *source, const wanted_fil
     location where;
     TRY(storage_locate(&work, source->store, wanted->path, &where, err));
     if (!source->parsed)
-        return fetch(scope, source->store, &where, wanted, out, err);
+        return fetch(scope, source, &where, wanted, out, err);
     const char *key = cache_key(&work, source, &where, wanted);
     TRY_ALLOC(key, err);
     if ((*out = cache_get(source->parsed, slice_of(key), scope)))
         return OK;
     SCRATCH(contents);
-    TRY(fetch(&contents, source->store, &where, wanted, out, err));
+    TRY(fetch(&contents, source, &where, wanted, out, err));
     TRY_ALLOC(cache_put(source->parsed, slice_of(key), &contents, *out, scope), err);
     return OK;
 }

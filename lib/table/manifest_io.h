@@ -13,6 +13,7 @@ typedef struct {
     /* Keeps apart, in a shared cache, files of equal path in other stores or in a table that was
      * re-created: pass the table's uuid. May be NULL. */
     const char *cache_space;
+    const field_ids *columns; /* as for manifest_parse_for; usually NULL */
 } manifest_source;
 
 /* For a v1 snapshot with a `manifests` array, this reads the manifests to make up the rows. */

@@ -143,7 +143,7 @@ static status run_check(void *context, size_t kind, arena *scope, error *err) {
     if (kind == CHECK_LIST)
         return verify_list(table, err);
     manifest_list list;
-    manifest_source source = {&table->store, table->list_cache, table->metadata->uuid};
+    manifest_source source = {&table->store, table->list_cache, table->metadata->uuid, NULL};
     (void)manifest_list_load(scope, &source, table->snapshot, &list, err); /* its reader reports */
     return OK;
 }

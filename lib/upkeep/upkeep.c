@@ -126,7 +126,7 @@ status upkeep_reload(arena *scope, const upkeep *on, bool all_snapshots, resolve
 }
 
 manifest_source upkeep_source(const upkeep *on, const resolved_table *table) {
-    return (manifest_source){&table->store, on->client->manifests, table->metadata->uuid};
+    return (manifest_source){&table->store, on->client->manifests, table->metadata->uuid, NULL};
 }
 
 status upkeep_add_reachable(arena *scope, const upkeep *on, resolved_table *table,

@@ -143,6 +143,14 @@ status manifest_list_parse(arena *scope, slice contents, manifest_list *out, err
 status manifest_parse(arena *scope, slice contents, const manifest_file *row,
                       manifest_detail detail, manifest *out, error *err);
 
+typedef VECTOR(int32_t) field_ids;
+
+/* The same, but data files keep statistics only for `columns`, unless that is NULL. Never write such
+ * entries back. */
+status manifest_parse_for(arena *scope, slice contents, const manifest_file *row,
+                          manifest_detail detail, const field_ids *columns, manifest *out,
+                          error *err);
+
 /* Sets the six counts of `row`, as a v1 row needs before it goes into a newer list. */
 void manifest_file_count(manifest_file *row, const manifest_entry *entries, size_t count);
 

@@ -25,6 +25,7 @@ typedef struct {
     const avro_type *record;
     const manifest_file *row;
     manifest_detail detail;
+    const field_ids *only; /* the columns whose statistics are kept; NULL for all */
     manifest_entry *entries;
     size_t entry_number;
     bool is_loose;
@@ -85,6 +86,13 @@ static void read_statistic(manifest_decoder *decoder, int32_t id, const avro_typ
         column->nan_count = avro_integer(decoder->in, type, ABSENT);
 }
 
+static bool is_wanted(const entry_reader *reader, int32_t field_id) {
+    for (size_t i = 0; reader->only && i < reader->only->count; i++)
+        if (reader->only->items[i] == field_id)
+            return true;
+    return !reader->only;
+}
+
 static void read_statistics(entry_reader *reader, const avro_field *field) {
     avro_cursor *in = reader->decoder.in;
     const avro_type *array = avro_enter(in, field->type, AVRO_ARRAY);
@@ -95,6 +103,10 @@ static void read_statistics(entry_reader *reader, const avro_field *field) {
             return;
         }
         int32_t field_id = (int32_t)avro_integer(in, item->fields[0].type, ABSENT);
+        if (!is_wanted(reader, field_id)) {
+            avro_skip(in, item->fields[1].type);
+            continue;
+        }
         column_stats *column = column_of(reader, field_id), dropped;
         reader->decoder.out_of_memory |= !column;
         read_statistic(&reader->decoder, field->id, item->fields[1].type,
@@ -378,6 +390,12 @@ static status read_schema_id(arena *work, const avro_file *file, manifest *out, 
 
 status manifest_parse(arena *scope, slice contents, const manifest_file *row,
                       manifest_detail detail, manifest *out, error *err) {
+    return manifest_parse_for(scope, contents, row, detail, NULL, out, err);
+}
+
+status manifest_parse_for(arena *scope, slice contents, const manifest_file *row,
+                          manifest_detail detail, const field_ids *columns, manifest *out,
+                          error *err) {
     SCRATCH(work);
     avro_file file;
     TRY(avro_file_open(&work, contents, MANIFEST_MOST_ENTRIES, &file, err));
@@ -388,6 +406,7 @@ status manifest_parse(arena *scope, slice contents, const manifest_file *row,
                            .record = file.record,
                            .row = row,
                            .detail = detail,
+                           .only = row->content == MANIFEST_DATA ? columns : NULL,
                            .next_row_id = row->first_row_id,
                            .work = &work};
     TRY_ALLOC(reader.entries = arena_alloc(scope, file.record_count * sizeof *reader.entries), err);
