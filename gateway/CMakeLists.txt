@@ -22,9 +22,10 @@ add_library(icefence_gateway STATIC
   gateway.c
   query_urls.c
   request.c
+  route_call.c
   route_rest.c
   route_s3.c
   route_url.c
   views.c
 )
-target_link_libraries(icefence_gateway PUBLIC icefence_httpd)
+target_link_libraries(icefence_gateway PUBLIC icefence_httpd icefence_functions)

@@ -19,6 +19,8 @@ status gateway_open(arena *owner, client *from, byte_cache *bytes, gateway **out
     TRY_ALLOC(self, err);
     *self = (gateway){.client = from, .bytes = bytes};
     TRY(gateway_config_of(from, &self->config, err));
+    TRY(call_terms_of(from, &self->terms, err));
+    from->is_gateway = true;
     const pairs *section = config_values(&from->settings, "gateway", NULL);
     size_t cap = (size_t)pairs_int(section, "metadata-cache-size", DEFAULT_CACHE_MIB * MIB);
     view_settings views = {.secret = self->config.secret_key,
@@ -103,6 +105,8 @@ void gateway_handle(void *context, arena *scope, const httpd_request *request, h
         route = route_rest;
     else if (text_equal(request->path, GATEWAY_URL_ROUTE))
         route = route_url;
+    else if (text_equal(request->path, SHARED_CALL_ROUTE))
+        route = route_call;
     else if (text_equal(request->path, GATEWAY_PROBE_ROUTE))
         route = route_probe;
     TRACE("gateway", "%s %s", request->method, request->path);

@@ -6,7 +6,7 @@
  *   views.h     from a table's name or a pin to a checked view of one snapshot
  *   derive/     the metadata, manifests and footers that ClickHouse gets
  *   cache/      the bytes of data files
- *   routes.h    the S3 routes, the REST routes, and the one behind iceberg_url */
+ *   routes.h    the S3 routes, the REST routes, and those that workers call */
 #ifndef ICEFENCE_GATEWAY_GATEWAY_H
 #define ICEFENCE_GATEWAY_GATEWAY_H
 

@@ -6,6 +6,7 @@
 #include "gateway/query_urls.h"
 #include "gateway/request.h"
 #include "gateway/views.h"
+#include "udf/shared_call.h"
 #include "json/writer.h"
 
 #define REST_ROOT "/v1/"
@@ -13,6 +14,7 @@
 struct gateway {
     client *client;
     gateway_config config;
+    call_terms terms;
     byte_cache *bytes;
     view_store *views;
     cache *footers;
@@ -32,6 +34,10 @@ status route_rest(gateway *self, arena *scope, const gateway_request *request, h
 /* GATEWAY_URL_ROUTE. */
 status route_url(gateway *self, arena *scope, const gateway_request *request, httpd_reply *reply,
                  error *err);
+
+/* SHARED_CALL_ROUTE. */
+status route_call(gateway *self, arena *scope, const gateway_request *request, httpd_reply *reply,
+                  error *err);
 
 /* Makes `body` the whole reply. */
 status reply_with(arena *scope, const char *content_type, const buf *body, httpd_reply *reply,

@@ -1,5 +1,4 @@
-add_executable(icefence-udf
-  block.c
+add_library(icefence_functions STATIC
   fn_attach.c
   fn_changes.c
   fn_head.c
@@ -8,6 +7,10 @@ add_executable(icefence-udf
   fn_register.c
   fn_scan.c
   fn_url.c
-  main.c
-  rowbinary.c)
-target_link_libraries(icefence-udf PRIVATE icefence_internal)
+  functions.c
+  rowbinary.c
+  shared_call.c)
+target_link_libraries(icefence_functions PUBLIC icefence_internal)
+
+add_executable(icefence-udf block.c evaluate.c main.c seats.c)
+target_link_libraries(icefence-udf PRIVATE icefence_functions)

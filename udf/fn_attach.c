@@ -26,7 +26,10 @@ static status attach_if_head(const sql_call *call, buf *result, error *err) {
 }
 
 const sql_function fn_attach[] = {
-    {.name = "iceberg_safe_attach", .parameters = "s", .evaluate = safe_attach},
-    {.name = "iceberg_attach_if_head", .parameters = "si", .evaluate = attach_if_head},
+    {.name = "iceberg_safe_attach", .parameters = "s", .evaluate = safe_attach, .is_shared = true},
+    {.name = "iceberg_attach_if_head",
+     .parameters = "si",
+     .evaluate = attach_if_head,
+     .is_shared = true},
     {0},
 };

@@ -27,7 +27,10 @@ static status changes_with(const sql_call *call, buf *result, error *err) {
 }
 
 const sql_function fn_changes[] = {
-    {.name = "iceberg_changes", .parameters = "si", .evaluate = changes},
-    {.name = "iceberg_changes_with", .parameters = "sis", .evaluate = changes_with},
+    {.name = "iceberg_changes", .parameters = "si", .evaluate = changes, .is_shared = true},
+    {.name = "iceberg_changes_with",
+     .parameters = "sis",
+     .evaluate = changes_with,
+     .is_shared = true},
     {0},
 };

@@ -26,15 +26,21 @@ static status head(const sql_call *call, buf *result, error *err) {
 }
 
 static status head_or_error(const sql_call *call, buf *result, error *err) {
-    bool failed = head(call, result, err) != OK;
-    if (failed)
-        write_head(result, &(table_head){.total_records = ABSENT});
-    row_string(result, failed ? err->message : "");
+    TRY(head(call, result, err));
+    row_string(result, "");
     return OK;
+}
+
+static void write_error(buf *result, const error *failure) {
+    write_head(result, &(table_head){.total_records = ABSENT});
+    row_string(result, failure->message);
 }
 
 const sql_function fn_head[] = {
     {.name = "iceberg_head", .parameters = "s", .evaluate = head},
-    {.name = "iceberg_head_or_error", .parameters = "s", .evaluate = head_or_error},
+    {.name = "iceberg_head_or_error",
+     .parameters = "s",
+     .evaluate = head_or_error,
+     .write_failure = write_error},
     {0},
 };

@@ -32,6 +32,6 @@ static status history(const sql_call *call, buf *result, error *err) {
 }
 
 const sql_function fn_history[] = {
-    {.name = "iceberg_history", .parameters = "s", .evaluate = history},
+    {.name = "iceberg_history", .parameters = "s", .evaluate = history, .is_shared = true},
     {0},
 };

@@ -116,8 +116,8 @@ static status writer_last_batch(const sql_call *call, buf *result, error *err) {
 
 const sql_function fn_inspect[] = {
     {.name = "iceberg_tables", .parameters = "s", .evaluate = tables},
-    {.name = "iceberg_files", .parameters = "s", .evaluate = files},
-    {.name = "iceberg_partitions", .parameters = "s", .evaluate = partitions},
+    {.name = "iceberg_files", .parameters = "s", .evaluate = files, .is_shared = true},
+    {.name = "iceberg_partitions", .parameters = "s", .evaluate = partitions, .is_shared = true},
     {.name = "iceberg_properties", .parameters = "s", .evaluate = properties},
     {.name = "iceberg_last_batch", .parameters = "ss", .evaluate = writer_last_batch},
     {0},

@@ -15,6 +15,6 @@ static status scan(const sql_call *call, buf *result, error *err) {
 }
 
 const sql_function fn_scan[] = {
-    {.name = "iceberg_scan", .parameters = "ss", .evaluate = scan},
+    {.name = "iceberg_scan", .parameters = "ss", .evaluate = scan, .is_shared = true},
     {0},
 };

@@ -3,30 +3,14 @@
 #include "api/open.h"
 #include "base/options.h"
 #include "base/os.h"
-#include "base/parallel.h"
 #include "base/trace.h"
-#include "block.h"
+#include "evaluate.h"
 
 #include <signal.h>
 
-/* Each is a list of SQL functions, defined in the file of its name. */
-#define FUNCTION_LISTS(X)                                                                          \
-    X(fn_attach)                                                                                   \
-    X(fn_changes)                                                                                  \
-    X(fn_head)                                                                                     \
-    X(fn_history)                                                                                  \
-    X(fn_inspect)                                                                                  \
-    X(fn_register)                                                                                 \
-    X(fn_scan)                                                                                     \
-    X(fn_url)
-
-#define DECLARE(name) extern const sql_function name[];
-FUNCTION_LISTS(DECLARE)
-
-#define ENTRY(name) name,
-static const sql_function *const function_lists[] = {FUNCTION_LISTS(ENTRY)};
-
-static const size_t largest_answer = 256 * MIB;
+enum {
+    GATEWAY_PATIENCE_MS = 250 /* a paused gateway costs a block no more than this */
+};
 
 typedef struct {
     const sql_function *function;
@@ -34,8 +18,8 @@ typedef struct {
     file_stamp config_seen;
     arena client_scope;
     client *client;
-    block *current;
-    int64_t began_us;
+    bool has_gateway;
+    call_terms terms;
 } worker;
 
 /* A pooled worker may live for months, and must not outlast a change to sql.tables or a secret. */
@@ -46,21 +30,8 @@ static status refresh_client(worker *self, error *err) {
     arena_free(&self->client_scope);
     self->config_seen = file_stamp_of(self->config_path);
     TRY(client_open(&self->client_scope, self->config_path, &self->client, err));
+    self->has_gateway = call_terms_of(self->client, &self->terms, err) == OK;
     return trace_to_file(pairs_get(self->client->general, "trace-file"), err);
-}
-
-static status evaluate_row(void *context, size_t index, arena *answers, error *err) {
-    const worker *self = context;
-    distinct_row *row = &self->current->distinct.items[index];
-    SCRATCH(scope);
-    sql_call call = {.scope = &scope,
-                     .client = self->client,
-                     .lookup = {.for_sql = true, .began_us = self->began_us}};
-    memcpy(call.arguments, row->arguments, sizeof call.arguments);
-    buf answer = buf_make(answers, largest_answer);
-    TRY(self->function->evaluate(&call, &answer, err));
-    row->answer = buf_contents(&answer);
-    return buf_check(&answer, "the answer", err);
 }
 
 static status serve(worker *self, error *err) {
@@ -70,29 +41,16 @@ static status serve(worker *self, error *err) {
         TRY(block_read(&scope, stdin, self->function->parameters, &rows, err));
         if (rows.at_end)
             return OK;
-        self->current = &rows;
-        self->began_us = os->monotonic_us();
+        evaluation how = {.function = self->function, .began_us = os->monotonic_us()};
         TRY(refresh_client(self, err));
         TRACE("worker", "%s: a block of %zu distinct calls", self->function->name,
               rows.distinct.count);
-        TRY(parallel_for(&scope, rows.distinct.count,
-                         self->function->in_order ? 1 : PARALLEL_MOST_THREADS, evaluate_row, self,
-                         err));
+        how.client = self->client;
+        if (self->function->is_shared && self->has_gateway && gateway_takes_calls(&self->terms, GATEWAY_PATIENCE_MS))
+            how.shared = &self->terms;
+        TRY(evaluate_block(&scope, &how, &rows, err));
         TRY(block_write(&rows, stdout, err));
     }
-}
-
-/* Prints every function's name to `listing`, if given. */
-static const sql_function *find_function(const char *name, FILE *listing) {
-    for (size_t i = 0; i < COUNT_OF(function_lists); i++) {
-        for (const sql_function *function = function_lists[i]; function->name; function++) {
-            if (text_equal(function->name, name))
-                return function;
-            if (listing)
-                fprintf(listing, "  %s\n", function->name);
-        }
-    }
-    return NULL;
 }
 
 int main(int count, char **words) {
@@ -109,12 +67,13 @@ int main(int count, char **words) {
         return puts("icefence-udf " ICEFENCE_VERSION) == EOF;
     bool wants_help = valid && pairs_get(&given, "help");
     if (valid && !wants_help && names.count == 1)
-        self.function = find_function(names.items[0], NULL);
+        self.function = sql_function_named(names.items[0]);
     if (!self.function) {
         FILE *out = wants_help ? stdout : stderr;
         fprintf(out, "Usage: icefence-udf FUNCTION [--config FILE]\n\n"
                      "ClickHouse runs this as declared in icefence_function.xml.\n\nFunctions:\n");
-        find_function(NULL, out);
+        for (size_t i = 0; sql_function_at(i); i++)
+            fprintf(out, "  %s\n", sql_function_at(i)->name);
         return out == stdout ? 0 : 2;
     }
     signal(SIGPIPE, SIG_IGN);

@@ -83,3 +83,12 @@ int64_t client_timeout_ms(const client *from, const catalog *in) {
     return pairs_int(catalog_settings(in), "timeout-ms",
                      pairs_int(from->general, "timeout-ms", DEFAULT_TIMEOUT_MS));
 }
+
+int64_t client_longest_timeout_ms(const client *from) {
+    int64_t longest = 0;
+    for (size_t i = 0; i < from->catalogs.count; i++) {
+        int64_t own = client_timeout_ms(from, from->catalogs.items[i]);
+        longest = own > longest ? own : longest;
+    }
+    return longest;
+}

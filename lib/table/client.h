@@ -14,6 +14,7 @@ typedef struct {
     VECTOR(catalog *) catalogs;
     cache *tables;    /* the latest reply per table, for conditional requests */
     cache *manifests; /* decoded manifests and lists, by path */
+    bool is_gateway;  /* this process runs the host's gateway */
 } client;
 
 /* The client ends with `owner`, in which `settings` must live too. */
@@ -24,5 +25,8 @@ status client_catalog(const client *from, const char *name, catalog **out, error
 
 /* How long one lookup in that catalog may take. */
 int64_t client_timeout_ms(const client *from, const catalog *in);
+
+/* The same for a lookup in any catalog. */
+int64_t client_longest_timeout_ms(const client *from);
 
 #endif

@@ -7,9 +7,7 @@
 enum {
     LEAST_SECRET_BYTES = 16,
     MOST_REPLY_BYTES = 64 * 1024,
-    PROBE_TIMEOUT_MS = 2000,
-    /* Lets the gateway's own message about a silent catalog arrive first. */
-    GRACE_MS = 500
+    PROBE_TIMEOUT_MS = 2000
 };
 
 status gateway_config_of(const client *from, gateway_config *out, error *err) {
@@ -34,49 +32,61 @@ status gateway_config_of(const client *from, gateway_config *out, error *err) {
     return OK;
 }
 
-static status read_refusal(arena *scope, const gateway_config *gateway,
-                           const http_response *response, error *err) {
+bool gateway_refusal(const http_response *response, error *err) {
+    SCRATCH(scope);
     json *body = NULL;
-    if (json_parse(scope, response->body, &body, err) != OK)
+    if (json_parse(&scope, response->body, &body, err) != OK)
         body = NULL;
     const char *message = json_text(json_get(json_get(body, "error"), "message"));
     const json *code = json_get(json_get(body, "error"), "icefence-status");
     if (!message || !json_is(code, JSON_INTEGER) || code->integer <= OK ||
         code->integer > ERR_MEMORY)
-        return FAIL(err, ERR_UNAVAILABLE, "what listens on %s is not an icefence gateway",
-                    gateway->listen);
-    return FAIL(err, (status)code->integer, "%s",
-                message + strnlen(message, strlen(GATEWAY_MESSAGE_PREFIX)));
+        return false;
+    error_set(err, (status)code->integer, "%s",
+              message + strnlen(message, strlen(GATEWAY_MESSAGE_PREFIX)));
+    return true;
 }
 
-static status ask(arena *scope, const gateway_config *gateway, const char *url, int64_t timeout_ms,
-                  slice *reply, error *err) {
-    TRY_ALLOC(url, err);
+status gateway_get(arena *scope, const gateway_config *gateway, const char *target, deadline due,
+                   size_t reply_limit, http_response *response, error *err) {
     http_request request = {.method = "GET",
-                            .url = url,
-                            .reply_limit = MOST_REPLY_BYTES,
-                            .due = deadline_in(timeout_ms),
+                            .url = text_format(scope, "http://%s%s", gateway->listen, target),
+                            .reply_limit = reply_limit,
+                            .due = due,
                             .repeatable = true};
+    TRY_ALLOC(request.url, err);
     /* A signature, unlike a token, gives nothing away if another program has taken the port. */
     credentials key = {.access_key = gateway->access_key, .secret_key = gateway->secret_key};
     TRY(sigv4_sign(scope, &key, "us-east-1", "s3", &request, err));
+    if (http_send(scope, &request, response, err) == OK)
+        return OK;
+    error_prefix(err, "the gateway on %s does not answer", gateway->listen);
+    error_advise(err, "start it with `icefence serve`");
+    return err->code;
+}
+
+static status ask(arena *scope, const gateway_config *gateway, const char *target,
+                  int64_t timeout_ms, slice *reply, error *err) {
     http_response response;
-    if (http_send(scope, &request, &response, err) != OK) {
-        error_prefix(err, "the gateway on %s does not answer", gateway->listen);
-        error_advise(err, "start it with `icefence serve`");
-        return err->code;
-    }
+    TRY(gateway_get(scope, gateway, target, deadline_in(timeout_ms), MOST_REPLY_BYTES, &response,
+                    err));
     *reply = response.body;
-    return response.code == 200 ? OK : read_refusal(scope, gateway, &response, err);
+    if (response.code == 200)
+        return OK;
+    if (gateway_refusal(&response, err))
+        return err->code;
+    return FAIL(err, ERR_UNAVAILABLE, "what listens on %s is not an icefence gateway",
+                gateway->listen);
 }
 
 status gateway_probe(const client *from, error *err) {
     SCRATCH(work);
     gateway_config gateway;
     slice reply;
+    if (from->is_gateway)
+        return OK;
     TRY(gateway_config_of(from, &gateway, err));
-    return ask(&work, &gateway, text_format(&work, "http://%s" GATEWAY_PROBE_ROUTE, gateway.listen),
-               PROBE_TIMEOUT_MS, &reply, err);
+    return ask(&work, &gateway, GATEWAY_PROBE_ROUTE, PROBE_TIMEOUT_MS, &reply, err);
 }
 
 status gateway_url(arena *scope, const client *from, slice table, const query_identity *query,
@@ -89,7 +99,7 @@ status gateway_url(arena *scope, const client *from, slice table, const query_id
     TRY(client_catalog(from, ref.catalog, &owner, err));
 
     buf address = buf_make(scope, MOST_REPLY_BYTES);
-    buf_format(&address, "http://%s" GATEWAY_URL_ROUTE "?table=", gateway.listen);
+    buf_text(&address, GATEWAY_URL_ROUTE "?table=");
     url_encode(&address, table);
     if (query) {
         buf_text(&address, "&query-id=");
@@ -101,7 +111,7 @@ status gateway_url(arena *scope, const client *from, slice table, const query_id
     slice reply = {0};
     json *body = NULL;
     TRY(buf_finish(&address, "the request to the gateway", &target, err));
-    TRY(ask(scope, &gateway, target, client_timeout_ms(from, owner) + GRACE_MS, &reply, err));
+    TRY(ask(scope, &gateway, target, client_timeout_ms(from, owner) + GATEWAY_GRACE_MS, &reply, err));
     if (json_parse(scope, reply, &body, err) != OK || !(*url = json_text(json_get(body, "url"))))
         return FAIL(err, ERR_UNAVAILABLE, "what listens on %s is not an icefence gateway",
                     gateway.listen);

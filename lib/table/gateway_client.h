@@ -14,6 +14,10 @@
 /* Starts each refusal, so that it stands out in ClickHouse's message. */
 #define GATEWAY_MESSAGE_PREFIX "icefence: "
 
+enum {
+    GATEWAY_GRACE_MS = 500 /* lets the gateway's own message about a silent catalog arrive first */
+};
+
 typedef struct {
     const char *listen; /* as in 127.0.0.1:8183 */
     const char *access_key;
@@ -22,6 +26,13 @@ typedef struct {
 
 /* Reads [gateway]. ERR_CONFIG if it has no key, or an address that is not on loopback. */
 status gateway_config_of(const client *from, gateway_config *out, error *err);
+
+/* One signed GET of a path and query. Any reply is OK, whatever its code. */
+status gateway_get(arena *scope, const gateway_config *gateway, const char *target, deadline due,
+                   size_t reply_limit, http_response *response, error *err);
+
+/* Whether the reply is a gateway's refusal, which `err` then holds. */
+bool gateway_refusal(const http_response *response, error *err);
 
 /* Fails unless a gateway answers on this host, and takes our key. */
 status gateway_probe(const client *from, error *err);

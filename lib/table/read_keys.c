@@ -9,6 +9,7 @@ const config_key read_keys[] = {
     {"icefence", "table-cache-size", CONFIG_SIZE, NULL},
     {"icefence", "manifest-cache-size", CONFIG_SIZE, NULL},
     {"catalog.", "timeout-ms", CONFIG_NUMBER, NULL},
+    {"catalog.", "sql.max-workers", CONFIG_NUMBER, NULL},
     {"catalog.", "sql.tables", CONFIG_TEXT, NULL},
     {"catalog.", "verify", CONFIG_CHOICE, "storage|catalog"},
     {"catalog.", "verify.max-metadata-size", CONFIG_SIZE, NULL},
