@@ -39,6 +39,7 @@ add_executable(icefence_cli
   cmd_rollback.c
   cmd_serve.c
   cmd_setup.c
+  cmd_status.c
   cmd_tables.c
   duration.c
   inventory.c

@@ -18,7 +18,7 @@ static status run_once(const follow_jobs *jobs, error *err) {
 }
 
 static status run(invocation *call, error *err) {
-    service running = {0};
+    service running = {.client = call->client};
     follow_options *options = &running.options;
     follow_jobs *jobs = &running.jobs;
     *options = (follow_options){.dry_run = pairs_get(&call->options, "dry-run"),

@@ -90,17 +90,11 @@ static status start_gateway(invocation *call, parts *all, arena *owner, error *e
     return OK;
 }
 
-static bool has_jobs(const config *settings) {
-    for (size_t i = 0; i < settings->sections.count; i++)
-        if (text_equal(settings->sections.items[i].kind, "job"))
-            return true;
-    return false;
-}
-
 static status run(invocation *call, error *err) {
     parts all = {.process = {.options.report = service_report, .write_metrics = write_metrics}};
+    all.process.client = call->client;
     all.process.context = &all;
-    if (has_jobs(&call->client->settings) && !pairs_get(&call->options, "no-jobs"))
+    if (service_has_jobs(&call->client->settings) && !pairs_get(&call->options, "no-jobs"))
         TRY(follow_jobs_of(call->scope, call->client, &(text_list){0}, &all.process.options,
                            &all.process.jobs, err));
     service_prepare();

@@ -1,6 +1,6 @@
 /* A command of the icefence program: its help, its options and the function that runs it. To add
- * one, define `const command cmd_NAME` in cli/cmd_NAME.c, and name it in COMMANDS (main.c) and
- * in the source list. */
+ * one, define `const command cmd_NAME` in cli/cmd_NAME.c, and name it in COMMANDS and a section
+ * of the overview (main.c), and in the source list. */
 #ifndef ICEFENCE_CLI_COMMAND_H
 #define ICEFENCE_CLI_COMMAND_H
 

@@ -32,6 +32,7 @@
     X(cmd_rollback)                                                                                \
     X(cmd_serve)                                                                                   \
     X(cmd_setup)                                                                                   \
+    X(cmd_status)                                                                                  \
     X(cmd_tables)
 
 #define DECLARE(name) extern const command name;
@@ -47,11 +48,41 @@ enum {
     EXIT_OUTCOME_UNKNOWN = 3
 };
 
+/* The overview's sections. Each name has a space on both sides. */
+static const struct {
+    const char *title;
+    const char *names;
+} sections[] = {
+    {"Set up and run a host", " setup serve follow status doctor fence "},
+    {"Read from ClickHouse", " head attach changes ddl "},
+    {"Look into tables", " tables history files partitions "},
+    {"Write rows", " register ingest export delete recover "},
+    {"Manage tables and branches", " create alter ref publish rollback "},
+    {"Keep tables healthy", " compact expire gc leftovers "},
+    {"Other", ""},
+};
+
+static size_t section_of(const command *listed) {
+    char word[32];
+    snprintf(word, sizeof word, " %s ", listed->name);
+    size_t at = 0;
+    while (at + 1 < COUNT_OF(sections) && !strstr(sections[at].names, word))
+        at++;
+    return at;
+}
+
 static void print_overview(FILE *out) {
     fprintf(out, "Usage: icefence COMMAND [OPTION...]\n\n"
-                 "Verified Iceberg reads and exactly-once commits for ClickHouse.\n\nCommands:\n");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
+                 "Verified Iceberg reads and exactly-once commits for ClickHouse.\n");
+    for (size_t section = 0; section < COUNT_OF(sections); section++) {
+        for (size_t i = 0, shown = 0; i < COUNT_OF(commands); i++) {
+            if (section_of(commands[i]) != section)
+                continue;
+            if (shown++ == 0)
+                fprintf(out, "\n%s:\n", sections[section].title);
+            fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
+        }
+    }
     fprintf(out, "\nA TABLE is [catalog:]namespace.table[@branch | @tag | @snapshot-id | @time].\n"
                  "'icefence COMMAND --help' describes a command; --version prints the version.\n"
                  "Exit status: 0 done, 1 failed, 2 usage, 3 commit outcome still unknown.\n");

@@ -2,6 +2,7 @@
 #include "service.h"
 
 #include "base/os.h"
+#include "commit/recover.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -27,6 +28,13 @@ void service_report(const follow_job *job, bool is_failure, const char *line) {
     service_log(is_failure, job->name, line);
 }
 
+bool service_has_jobs(const config *settings) {
+    for (size_t i = 0; i < settings->sections.count; i++)
+        if (text_equal(settings->sections.items[i].kind, "job"))
+            return true;
+    return false;
+}
+
 static sigset_t stop_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
@@ -46,6 +54,17 @@ static void reply_with_text(arena *scope, int code, slice text, httpd_reply *rep
     reply->code = httpd_add_part(scope, reply, text) ? code : 0;
 }
 
+/* It is the host's journal, so this covers the commits of workers and commands too. */
+static void write_unknown_commits(buf *out, client *from) {
+    SCRATCH(scope);
+    recoveries unknown;
+    if (recover_list_unknown(&scope, from, &unknown, &(error){0}) == OK)
+        buf_format(out,
+                   "# HELP icefence_commits_unknown Commits of this host whose outcome is unknown.\n"
+                   "# TYPE icefence_commits_unknown gauge\nicefence_commits_unknown %zu\n",
+                   unknown.count);
+}
+
 bool service_answer(service *running, arena *scope, const httpd_request *request,
                     httpd_reply *reply) {
     if (text_equal(request->path, "/health")) {
@@ -56,6 +75,7 @@ bool service_answer(service *running, arena *scope, const httpd_request *request
         return false;
     buf out = buf_make(scope, 16 * MIB);
     follow_write_metrics(&out, &running->jobs);
+    write_unknown_commits(&out, running->client);
     if (running->write_metrics)
         running->write_metrics(&out, running->context);
     if (out.failure == OK)

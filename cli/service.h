@@ -8,6 +8,7 @@
 #include "httpd/httpd.h"
 
 typedef struct {
+    client *client;
     follow_jobs jobs;
     follow_options options;
     /* The metrics of whatever else the process runs; or NULL. */
@@ -20,6 +21,8 @@ void service_log(bool is_failure, const char *source, const char *line);
 
 /* The `report` of follow_options. */
 void service_report(const follow_job *job, bool is_failure, const char *line);
+
+bool service_has_jobs(const config *settings);
 
 /* Call it before any thread starts, so that only service_run sees SIGINT and SIGTERM. */
 void service_prepare(void);

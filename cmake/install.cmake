@@ -20,7 +20,7 @@ configure_file(${packaging}/icefence.pc.in icefence.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/icefence.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 set(conffiles ${packaging}/icefence.ini ${packaging}/catalog.env)
-install(DIRECTORY xml_config DESTINATION ${CMAKE_INSTALL_DATADIR}/icefence)
+install(DIRECTORY xml_config ${packaging}/prometheus DESTINATION ${CMAKE_INSTALL_DATADIR}/icefence)
 install(FILES ${conffiles} DESTINATION ${CMAKE_INSTALL_DATADIR}/icefence)
 install(FILES ${conffiles} DESTINATION /etc/icefence COMPONENT conffiles EXCLUDE_FROM_ALL)
 install(DIRECTORY ${packaging}/systemd/ DESTINATION lib/systemd/system)

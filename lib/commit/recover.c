@@ -200,3 +200,24 @@ status recover_commits(arena *scope, client *from, const recover_options *option
         TRY(recover_entry(scope, from, entries.items[i], only, options->abandon, out, err));
     return OK;
 }
+
+status recover_list_unknown(arena *scope, const client *from, recoveries *out, error *err) {
+    SCRATCH(work);
+    *out = (recoveries){0};
+    journal_entries entries;
+    TRY(journal_list(&work, from->state_dir, &entries, err));
+    for (size_t i = 0; i < entries.count; i++) {
+        SCRATCH(holder);
+        journal_entry entry = entries.items[i];
+        journal_slot slot;
+        status taken = journal_take(&holder, &entry, &slot, err);
+        if (taken == ERR_TIMEOUT)
+            continue;
+        TRY(taken);
+        if (entry.state == SLOT_DAMAGED)
+            TRY(note_damage(scope, &entry, &slot, false, out, err));
+        else if (entry.state == SLOT_SENT && entry.attempt.table)
+            TRY(note(scope, &entry.attempt, RECOVERED_UNSETTLED, NULL, out, err));
+    }
+    return OK;
+}

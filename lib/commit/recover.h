@@ -36,4 +36,7 @@ typedef struct {
 status recover_commits(arena *scope, client *from, const recover_options *options, recoveries *out,
                        error *err);
 
+/* The commits that may have been sent, and that no running writer is settling. Changes nothing. */
+status recover_list_unknown(arena *scope, const client *from, recoveries *out, error *err);
+
 #endif

@@ -164,9 +164,11 @@ void follow_forever(follow_job *job) {
         if (result == OK && *last.message)
             job_report(job, "up to date again");
         last = result == OK ? (error){0} : err;
-        job->metrics.failures += result != OK && !standing_by;
+        job->metrics.failing = result != OK && !standing_by;
+        job->metrics.failures += job->metrics.failing;
         int64_t round_us = pace_round_us(job);
-        deadline next = {began_us + (poll_us > round_us ? poll_us : round_us)};
+        job->metrics.interval_us = poll_us > round_us ? poll_us : round_us;
+        deadline next = {began_us + job->metrics.interval_us};
         if (result == OK || standing_by || job->failed_in_part) {
             failures = 0;
         } else {
@@ -178,12 +180,15 @@ void follow_forever(follow_job *job) {
     table_polls_end(job);
 }
 
-static void write_label(buf *out, const char *text) {
-    for (; *text; text++) {
+void follow_write_series(buf *out, const char *name, const follow_job *job) {
+    /* Prometheus keeps the label `job` for itself. */
+    buf_format(out, "icefence_follow_%s{name=\"", name);
+    for (const char *text = job->name; *text; text++) {
         if (*text == '"' || *text == '\\')
             buf_char(out, '\\');
         buf_char(out, *text);
     }
+    buf_text(out, "\"} ");
 }
 
 void follow_write_metrics(buf *out, const follow_jobs *jobs) {
@@ -197,6 +202,8 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
         {"lag_snapshots", "Snapshots that an append job has yet to copy.",
          offsetof(job_metrics, snapshots_behind)},
         {"active", "1 while this follower holds the job's lock.", offsetof(job_metrics, active)},
+        {"failing", "1 if the last poll failed.", offsetof(job_metrics, failing)},
+        {"interval_seconds", "The time between polls.", offsetof(job_metrics, interval_us)},
         {"polls_total", "Polls.", offsetof(job_metrics, polls)},
         {"failures_total", "Polls that failed.", offsetof(job_metrics, failures)},
         {"changes_total", "Swaps, refreshes and steps.", offsetof(job_metrics, changes)},
@@ -209,13 +216,13 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
         for (size_t j = 0; j < jobs->count; j++) {
             const void *field = (const char *)&jobs->items[j]->metrics + series[s].offset;
             int64_t value = *(const _Atomic int64_t *)field;
-            /* Prometheus keeps the label `job` for itself. */
-            buf_format(out, "icefence_follow_%s{name=\"", name);
-            write_label(out, jobs->items[j]->name);
+            if (series[s].offset == offsetof(job_metrics, current_at_us))
+                value = os->monotonic_us() - value;
+            follow_write_series(out, name, jobs->items[j]);
             if (text_ends_with(name, "_seconds"))
-                buf_format(out, "\"} %.3f\n", (double)(os->monotonic_us() - value) / 1e6);
+                buf_format(out, "%.3f\n", (double)value / 1e6);
             else
-                buf_format(out, "\"} %" PRId64 "\n", value);
+                buf_format(out, "%" PRId64 "\n", value);
         }
     }
 }

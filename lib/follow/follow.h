@@ -17,6 +17,8 @@ enum {
 
 typedef struct {
     _Atomic int64_t active; /* 1 while this process holds the job's lock */
+    _Atomic int64_t failing; /* 1 if its last poll failed */
+    _Atomic int64_t interval_us;
     _Atomic int64_t polls;
     _Atomic int64_t failures;
     _Atomic int64_t changes; /* swaps, refreshes and steps */
@@ -83,5 +85,8 @@ void follow_forever(follow_job *job);
 
 /* Prometheus' text format. */
 void follow_write_metrics(buf *out, const follow_jobs *jobs);
+
+/* What comes before the value in that format, for a metric such as "lag_seconds". */
+void follow_write_series(buf *out, const char *name, const follow_job *job);
 
 #endif

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SEAWEEDFS = "seaweedfs=4.18"
+PROMETHEUS = "prometheus=2.34.0"
 
 
 class Missing(Exception):
@@ -69,6 +70,16 @@ def weed() -> Path:
         run_installer(conda, "create", "-y", "-q", "-p", folder, "-c", "conda-forge", SEAWEEDFS)
 
     return cached("seaweedfs", SEAWEEDFS, fill) / "bin" / "weed"
+
+
+def promtool() -> Path:
+    """Prometheus' checker of metrics and alert rules."""
+
+    def fill(folder: Path) -> None:
+        conda = tool("Prometheus", "micromamba", "mamba", "conda")
+        run_installer(conda, "create", "-y", "-q", "-p", folder, "-c", "conda-forge", PROMETHEUS)
+
+    return cached("prometheus", PROMETHEUS, fill) / "bin" / "promtool"
 
 
 def java_classpath(project: Path) -> str:

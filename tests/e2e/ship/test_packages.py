@@ -51,6 +51,12 @@ def test_the_shared_object_exports_exactly_the_header(prefix):
     assert sorted(exported) == sorted(declared)
 
 
+def test_the_alert_rules_are_installed(prefix):
+    rules = "prometheus/icefence.rules.yml"
+    shipped = (install.ROOT / "packaging" / rules).read_text()
+    assert (prefix / "share/icefence" / rules).read_text() == shipped
+
+
 def test_a_worker_needs_nothing_else_of_ours(prefix):
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", prefix / "bin/icefence-udf"))
     assert any(name.startswith("libcurl") for name in needed)
