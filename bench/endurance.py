@@ -162,7 +162,7 @@ def main() -> None:
         cells: dict[str, Cell] = {
             "seconds": seconds,
             "batches, each there once": len(run.acknowledged),
-            "commits": run.target.table.metadata.last_sequence_number,
+            "commits": run.target.snapshots()[-1].sequence_number,
             "kills": run.kills,
             "reads": run.reads,
             "load": os.getloadavg()[2],

@@ -26,9 +26,10 @@ static status print_text(arena *scope, const recoveries *all, error *err) {
         return print_line("nothing to recover", err);
     for (size_t i = 0; i < all->count; i++) {
         const recovery *each = &all->items[i];
-        const char *commit = *each->table ? text_format(scope, "%s@%s, snapshot %" PRId64,
-                                                        each->table, each->branch, each->snapshot_id)
-                                          : "a commit";
+        const char *commit = *each->table
+                                 ? text_format(scope, "%s@%s, snapshot %" PRId64, each->table,
+                                               each->branch, each->snapshot_id)
+                                 : "a commit";
         TRY_ALLOC(commit, err);
         TRY(print_line(text_format(scope, "%-10s %s%s%s", recovery_outcome_name(each->outcome),
                                    commit, each->reason ? ": " : "",

@@ -132,7 +132,8 @@ static bool has_later_version(slice header) {
     return version > '1' && version <= '9';
 }
 
-/* A slot whose first line is damaged mostly has its record whole, which still protects its files. */
+/* A slot whose first line is damaged mostly has its record whole, which still protects its files.
+ */
 static status read_entry(arena *scope, journal_entry *entry, error *err) {
     slice header;
     entry->attempt = (commit_attempt){0};

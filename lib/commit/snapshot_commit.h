@@ -12,8 +12,8 @@
 #include "commit/outputs.h"
 #include "commit/producer.h"
 #include "commit/request.h"
-#include "commit/validation.h"
 #include "commit/turn.h"
+#include "commit/validation.h"
 
 /* What an operation wants of one attempt. Allocate in `change.scope`. */
 typedef struct {
@@ -56,7 +56,7 @@ struct snapshot_commit {
     deadline limit;     /* if set, ends the work before commit.retry.total-timeout-ms does */
     commit_progress progress;
     commit_turn *turn; /* if set, the caller's place in the host's line, which the caller leaves */
-    bool has_guests;   /* it commits for writers behind it too, so it stays first after a conflict */
+    bool has_guests; /* it commits for writers behind it too, so it stays first after a conflict */
 
     /* For the operation's functions. The first three stay valid after the commit. */
     commit_run run;

@@ -37,9 +37,10 @@ static status read_writers(arena *scope, const char *text, table_staging *out, e
         TRY_ALLOC(next && (next->name = slice_copy(scope, slice_trim((slice){item, size}))), err);
         const char *star = strchr(next->name, '*');
         if (!*next->name || (star && star[1]) || strpbrk(next->name, " \t"))
-            return FAIL(err, ERR_CONFIG,
-                        "sql-writers has '%s'; write NAME, NAME* or NAME=FOLDER, with commas between",
-                        item);
+            return FAIL(
+                err, ERR_CONFIG,
+                "sql-writers has '%s'; write NAME, NAME* or NAME=FOLDER, with commas between",
+                item);
         if (!item[size])
             continue;
         const char *folder = slice_copy(scope, slice_trim(slice_of(item + size + 1)));

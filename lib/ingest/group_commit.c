@@ -28,8 +28,9 @@ static void describe_config(buf *out, const config *settings) {
 
 void group_prepare(arena *scope, group_commit *group, const client *from, const table_ref *table,
                    const commit_options *options, const batch *batches, size_t count) {
-    if (count != 1 || options->is_stream || options->create || options->overwrite || table->snapshot_id != ABSENT ||
-        !batches->id.text || batches->upload || batches->files.count == 0)
+    if (count != 1 || options->is_stream || options->create || options->overwrite ||
+        table->snapshot_id != ABSENT || !batches->id.text || batches->upload ||
+        batches->files.count == 0)
         return;
     SCRATCH(work);
     buf text = buf_make(&work, 16 * MIB);

@@ -59,7 +59,8 @@ static status run_append(client *from, const table_ref *table, snapshot_commit *
     batch_group *all = &change->batches;
     if (all->count > COMMIT_MOST_BATCHES)
         return FAIL(err, ERR_LIMIT, "a commit takes at most %d batches", COMMIT_MOST_BATCHES);
-    TRY_ALLOC(all->items = NEW_ARRAY(all->scope, batch_files, all->count + GROUP_MOST_BATCHES), err);
+    TRY_ALLOC(all->items = NEW_ARRAY(all->scope, batch_files, all->count + GROUP_MOST_BATCHES),
+              err);
     for (size_t i = 0; i < all->count; i++) {
         all->items[i].batch = &batches[i];
         /* Free-form ids are found in summaries, and so are old numbered ones. */

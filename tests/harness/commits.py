@@ -2,11 +2,16 @@
 
 import io
 import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyiceberg.table.snapshots import Snapshot
 
 from harness import tables
+from harness.catalog import Catalog
 from harness.storage import bucket_and_key, local_path
 
 COMMIT = ("POST", "/tables/")
@@ -26,12 +31,12 @@ def normal(location):
 
 
 class Target:
-    def __init__(self, catalog, name):
+    def __init__(self, catalog: Catalog, name: str) -> None:
         self.catalog = catalog
         self.name = name
-        self.staged = set()
+        self.staged: set[str] = set()
 
-    def create(self, **properties):
+    def create(self, **properties: str) -> Self:
         self.table = tables.create_orders(self.catalog, self.name, properties=properties)
         return self
 
@@ -49,13 +54,13 @@ class Target:
             return f"{self.folder}/data/inbox"
         return f"{self.catalog.root}/inbox/{self.name}"
 
-    def stage(self, ids, name=None, folder=None):
+    def stage(self, ids: Iterable[int], name: str | None = None, folder: str | None = None) -> str:
         location = f"{folder or self.inbox}/{name or f'{uuid.uuid4()}.parquet'}"
         self.catalog.storage.write(location, parquet(tables.orders(ids)))
         self.staged.add(location)
         return location
 
-    def local(self, ids, folder):
+    def local(self, ids: Iterable[int], folder: Path) -> str:
         """The path of a new local file."""
         path = folder / f"{uuid.uuid4()}.parquet"
         path.write_bytes(parquet(tables.orders(ids)))
@@ -64,11 +69,11 @@ class Target:
     def exists(self, location):
         return location in self.catalog.storage.files(location.rpartition("/")[0])
 
-    def ids(self, ref=None, **scan):
+    def ids(self, ref: str | None = None, **scan: Any) -> list[int]:
         return [row["id"] for row in tables.rows(self.table, ref, **scan)]
 
-    def snapshots(self):
-        return sorted(self.table.refresh().snapshots(), key=lambda each: each.sequence_number)
+    def snapshots(self) -> list[Snapshot]:
+        return sorted(self.table.refresh().snapshots(), key=lambda each: each.sequence_number or 0)
 
     def rival(self, ids, **options):
         self.table.refresh().append(tables.orders(ids), **options)

@@ -56,7 +56,7 @@ typedef struct {
     arena scope;
     int64_t now_us;
     int64_t skew_ms[HOST_COUNT];
-    int64_t latency_us; /* added to each request of a client */
+    int64_t latency_us;  /* added to each request of a client */
     int64_t allocations; /* not yet released */
 
     fault_rates rates;

@@ -73,7 +73,9 @@ def test_waiting_writers_share_a_commit_and_each_gets_its_own_result(target, hos
     assert [each["added_records"] for each in results] == [1, 1, 2]
     again = host.json("register", target.name, files[0], "--batch-id", 'it\'s "é"')
     assert again["status"] == "already_committed"
-    assert "taken over" in host.refusal("register", target.name, files[2], "--writer=w", "--batch-id=6")
+    assert "taken over" in host.refusal(
+        "register", target.name, files[2], "--writer=w", "--batch-id=6"
+    )
     assert list(host.state_dir.glob("turns/*")) == []
     assert target.ids() == [0, 1, 2, 3]
 
@@ -89,7 +91,9 @@ def test_more_writers_than_a_commit_takes(target, host, proxy):
 
 
 def test_a_refused_leader_deletes_no_file_of_another_writer(target, host, proxy):
-    host.configure({"staging-prefix": target.inbox, "staging-owned": "true"}, f"table.{target.name}")
+    host.configure(
+        {"staging-prefix": target.inbox, "staging-owned": "true"}, f"table.{target.name}"
+    )
     file = target.stage([1])
     line = Line(target, host, proxy)
     (guest,) = line.join([file, "--batch-id", "guest"])

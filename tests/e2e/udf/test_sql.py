@@ -74,7 +74,9 @@ def test_sql_commits_only_as_the_writers_that_the_table_allows(target, host, cli
     allowed = f"etl/* , ann = {target.inbox}/ann/"
     host.configure({"staging-prefix": target.inbox, "sql-writers": allowed}, section)
     for writer in ("kafka", "etl", "anne"):
-        assert "SQL may not commit as" in clickhouse.error(commit(0, "ann", f"writer={writer},batch=1"))
+        assert "SQL may not commit as" in clickhouse.error(
+            commit(0, "ann", f"writer={writer},batch=1")
+        )
     assert "outside the folder" in clickhouse.error(commit(0, "anne", "writer=ann,batch=1"))
     clickhouse.query(commit(1, "ann", "writer=ann,batch=1"))
     clickhouse.query(commit(2, "bob", "writer=etl/7,batch=1"))

@@ -2,7 +2,8 @@
 #include "support.h"
 
 /* A journal that cannot be written. */
-static journaled_attempt attempt = {&(commit_attempt){.snapshot_id = 7}, {.path = "slot-0", .file = -1}, true};
+static journaled_attempt attempt = {
+    &(commit_attempt){.snapshot_id = 7}, {.path = "slot-0", .file = -1}, true};
 
 static status look(commit_run *run, bool all_snapshots, commit_event *seen, error *err) {
     (void)run, (void)all_snapshots, (void)err;
