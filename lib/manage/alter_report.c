@@ -3,6 +3,7 @@
 #include "manage/alter_report.h"
 
 #include "iceberg/layout_text.h"
+#include "manage/properties.h"
 
 #include <inttypes.h>
 
@@ -102,11 +103,21 @@ static void describe_fields(const comparison *of, const data_type *before, const
             describe_dropped(of, &before->fields[i]);
 }
 
+/* `before` is NULL if a dropped column leaves no way back. */
 static void describe_layout(const comparison *of, const char *verb, const char *option,
-                            const char *before, const char *after) {
-    buf_format(change_clause(&of->report->what), "%s by %s", verb,
-               after && *after ? after : "nothing");
-    undo(of, option, after ? before : NULL);
+                            const char *const *before, const char *after) {
+    buf *what = &of->report->what;
+    buf_format(change_clause(what), "%s by %s", verb, after && *after ? after : "nothing");
+    what->failure = after ? what->failure : ERR_MEMORY;
+    if (before)
+        undo(of, option, *before);
+}
+
+static bool has_sources(const sort_order *order, const data_type *columns) {
+    for (size_t i = 0; i < order->field_count; i++)
+        if (!type_find_id(columns, order->fields[i].source_id))
+            return false;
+    return true;
 }
 
 static void describe_property(const comparison *of, const char *key) {
@@ -115,8 +126,13 @@ static void describe_property(const comparison *of, const char *key) {
     if (text_equal(before, after))
         return;
     buf_format(change_clause(&of->report->what), "%s %s", after ? "set" : "unset", key);
-    undo(of, before ? "set" : "unset",
-         before ? text_format(of->report->what.scope, "%s=%s", key, before) : key);
+    if (!before)
+        undo(of, "unset", key);
+    else if (property_shown(&(pair){key, before}) == before)
+        undo(of, "set", text_format(of->report->what.scope, "%s=%s", key, before));
+    else
+        buf_format(change_clause(&of->report->warning),
+                   "the old value of %s may be a secret, so the undo leaves it out", key);
 }
 
 void alter_describe(const resolved_table *table, const alter_request *request,
@@ -131,12 +147,14 @@ void alter_describe(const resolved_table *table, const alter_request *request,
         buf_text(change_clause(&report->warning), "the upgrade cannot be undone");
     }
     describe_fields(&of, old_columns, columns);
+    const char *old_spec = partition_spec_text(scope, &before->spec, old_columns);
+    const char *old_order = sort_order_text(scope, &before->order, old_columns);
     if (before->spec.id != after->spec.id)
-        describe_layout(&of, "partition", "partition-by",
-                        partition_spec_text(scope, &before->spec, old_columns),
+        describe_layout(&of, "partition", "partition-by", &old_spec,
                         partition_spec_text(scope, &after->spec, columns));
     if (before->order.id != after->order.id)
-        describe_layout(&of, "sort", "sort-by", sort_order_text(scope, &before->order, old_columns),
+        describe_layout(&of, "sort", "sort-by",
+                        has_sources(&before->order, columns) ? &old_order : NULL,
                         sort_order_text(scope, &after->order, columns));
     for (size_t i = 0; i < request->set.count; i++)
         describe_property(&of, request->set.items[i].key);

@@ -49,7 +49,12 @@ static status accept_table(arena *scope, const create_request *request, const ta
         return FAIL(err, ERR_EXISTS, "%s %s; change it with 'icefence alter'",
                     out->created ? "the catalog made the table with" : "the table exists, with",
                     difference);
-    if (!out->created && request->location && !text_starts_with(request->location, table->location))
+    if (out->created || !request->location)
+        return OK;
+    location asked, actual;
+    TRY(location_parse(scope, request->location, &asked, err));
+    TRY(location_parse(scope, table->location, &actual, err));
+    if (!text_equal(asked.uri, actual.uri))
         return FAIL(err, ERR_EXISTS, "the table exists, in %s", table->location);
     return OK;
 }
@@ -78,6 +83,8 @@ status manage_create(arena *scope, client *from, const table_ref *table,
     *out = (create_result){.location = request->location};
     TRY(change_require_whole_table(table, "create", err));
     TRY_IN(define(scope, request, &out->definition, err), err, "%s", name);
+    if (request->location)
+        TRY_IN(location_parse(scope, request->location, &(location){0}, err), err, "%s", name);
     resolved_table found;
     status result = change_load(scope, from, table, false, &found, err);
     if (result == ERR_NOT_FOUND) {

@@ -79,8 +79,8 @@ static status read_record(arena *scope, const table_metadata *table, const char 
 static status refuse_expired(const char *branch, error *err) {
     return FAIL(err, ERR_FENCED,
                 "history has expired since '%s' left main, so it cannot be told which of its rows "
-                "main has; write them again on a new branch, and keep snapshots until it is "
-                "published",
+                "main has; query main for them, write those that are missing on a new branch, "
+                "and retain snapshots until that is published",
                 branch);
 }
 

@@ -208,6 +208,12 @@ def texts(metadata):
         ["base: &b\n  uri: 'x'\ncatalog:\n  a:\n    <<: *b\n    s3.region: [1, {k: *b}]\n"],
         [f"# c\r\nclient etl read-write sha256:{checksum}\ntoken t read-only sha256:{'0' * 64}\n"],
         ['{"access_token":"t","token_type":"bearer","expires_in":60}\f{}', '!400{"error":"e"}'],
+        [
+            "id Int32, `a t` DateTime64(6, 'UTC'), s Tuple(x Nullable(Decimal(9, 2)), m Map("
+            "Enum8('a' = 1), Array(Float32))) COMMENT 'c'\nday(`a t`), bucket(4, id), s.x\n"
+            "truncate(id, 2) DESC NULLS FIRST\ns.y FixedString(3) NULL\nid TO key\ns.x\n"
+            "s.m.value.element Float64"
+        ],
     ]
     return [chr(number) + each for number, inputs in enumerate(by_parser) for each in inputs]
 
@@ -221,6 +227,7 @@ def main():
             "d BETWEEN DATE '2026-01-01' AND '2026-02-01' OR ts >= TIMESTAMP '2026-01-01 10:00Z'",
             "-1.5e3 < `g` AND \"m\" <> 12.25 AND f != 0 AND ns < '2026-01-01T00:00:00.123456789'",
             "u = '9c12d441-03fe-4693-9a96-a0705ddf69c1' OR x = 'abc' OR y > '' OR t = '10:00:01'",
+            "ts > now() - INTERVAL 7 DAY + INTERVAL '1 hour' AND today() - INTERVAL 1 MONTH < d",
         ],
         "config": [CONFIG, CONFIG.replace("\n", "\r\n").encode("utf-16")],
         "rowbinary": [

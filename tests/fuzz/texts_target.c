@@ -5,10 +5,12 @@
 #include "api/open.h"
 #include "base/url.h"
 #include "cli/setup/formats.h"
-#include "clickhouse/server.h"
+#include "clickhouse/column_list.h"
 #include "commit/journal.h"
+#include "iceberg/layout_text.h"
 #include "ingest/batch_id.h"
 #include "ingest/pattern.h"
+#include "manage/columns.h"
 #include "plan/changes.h"
 #include "rest/table_reply.h"
 #include "server/principals.h"
@@ -230,12 +232,37 @@ static status stored_mark(arena *scope, slice input, error *err) {
     return OK;
 }
 
+/* The lines are a column list, a partitioning, a sort order, and an edit of each kind. */
+static status definition(arena *scope, slice input, error *err) {
+    text_list lines = {0};
+    data_type columns, edited;
+    int32_t last_id = 0;
+    TRY_ALLOC(text_split(scope, slice_copy(scope, input), '\n', &lines), err);
+    if (lines.count < 3)
+        return OK;
+    TRY(clickhouse_columns_parse(scope, lines.items[0], &columns, err));
+    TRY(definition_check_columns(&columns, 3, err));
+    TRY(type_assign_ids(&columns, &last_id, err));
+    partition_spec spec, again;
+    sort_order order;
+    TRY(partition_spec_from_text(scope, lines.items[1], &columns, NULL, &spec, err));
+    const char *text = partition_spec_text(scope, &spec, &columns);
+    REQUIRE(partition_spec_from_text(scope, text, &columns, NULL, &again, err) == OK &&
+            partition_spec_same(&spec, &again));
+    TRY(sort_order_from_text(scope, lines.items[2], &columns, NULL, &order, err));
+    REQUIRE(type_parse(scope, type_to_json(scope, &columns), &edited, err) == OK);
+    for (size_t i = 3; i < lines.count; i++)
+        TRY(columns_edit(scope, &columns, (column_edit)((i - 3) % (COLUMNS_WIDEN + 1)),
+                         lines.items[i], &edited, err));
+    return definition_check_columns(&edited, 3, err);
+}
+
 status fuzz_texts(arena *scope, slice input, error *err) {
     /* In the order of texts() in seeds.py. */
     static fuzz_target *const parsers[] = {
         table_replies, table_listing,   s3_listing,       file_pattern, result_rows,
         batch,         changes_options, java_properties,  journal_file, journal_record,
-        stored_mark,   yaml_keys,       credentials_file, token_reply};
+        stored_mark,   yaml_keys,       credentials_file, token_reply, definition};
     if (input.size == 0)
         return OK;
     go_offline((slice){0}, (slice){0});

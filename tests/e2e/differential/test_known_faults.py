@@ -353,3 +353,13 @@ def test_the_default_format_is_a_ground_for_doubt_in_any_case(world):
     world.append("y", [2], first=2, format="orc")
     forget_history(world)
     assert rows_without_storage_checks(world, "y") == [1, 2]
+
+
+def test_alter_keeps_the_key_of_an_equality_delete(world):
+    world.create(tag="string", other="string")
+    rows = [{"id": n, "tag": tag, "other": None} for n, tag in enumerate("ab", 1)]
+    world.do("append", rows=rows)
+    world.delete("tag", rows[:1])
+    assert "compact the table first" in world.host.refusal("alter", world.name, "--drop", "tag")
+    world.host.run("alter", world.name, "--drop", "other")
+    world.gives([2])

@@ -95,6 +95,14 @@ def test_impossible_changes_are_refused_before_anything_is_sent(host, name, wide
     assert not proxy.seen(*COMMIT)
 
 
+def test_the_undo_leaves_out_dropped_columns_and_secrets(host, name, wide, undo):
+    host.run("alter", name, "--set", "my.token=hunter2")
+    change = ("--drop", "rank", "--sort-by", "id", "--unset", "my.token", "--add", "x Int8")
+    report = host.json("alter", name, *change)
+    assert "hunter2" not in str(report)
+    assert undo(report)["change"] == "drop x"
+
+
 def test_a_column_that_identifies_rows_stays(catalog, host, name, wide):
     with catalog.client.load_table(name).update_schema() as change:
         change.set_identifier_fields("id")
@@ -132,6 +140,7 @@ def test_a_change_that_was_undone_behind_a_lost_reply_is_not_made_again(target, 
     host.run("alter", target.name, "--rename", "area TO region")
 
     def land_then_undo(request, serve):
+        del request.headers["Idempotency-Key"]  # as if the catalog had none
         serve(request)
         rename_back()
         return Reply.error(502)
@@ -144,8 +153,8 @@ def test_a_change_that_was_undone_behind_a_lost_reply_is_not_made_again(target, 
 
 def test_another_alter_wins_but_an_append_does_not(target, host, proxy):
     target.rival([1])
-    rename = lambda: target.table.update_schema().rename_column("total", "sum").commit()  # noqa: E731
-    proxy.on(*COMMIT, faults.before(rename))
+    rename = target.table.update_schema().rename_column("total", "sum")
+    proxy.on(*COMMIT, faults.before(rename.commit))
     assert "altered the table meanwhile" in host.refusal("alter", target.name, "--drop", "region")
     row = pa.table({"id": [2]})
     proxy.on(*COMMIT, faults.before(lambda: target.table.refresh().append(row)))

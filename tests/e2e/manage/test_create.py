@@ -37,11 +37,21 @@ def test_the_catalog_keeps_the_whole_definition(catalog, host, name):
 
 @pytest.mark.catalogs("icefence")
 def test_a_list_as_an_editor_saves_it_and_the_list_that_is_shown(catalog, host, namespace):
-    saved = "\ufeff(\r\n  `order id` BIGINT NOT NULL comment 'it''s',\r\n  tags array(string) null,\r\n)"
+    saved = "\ufeff(\r\n  `order id` BIGINT NOT NULL comment 'it''s',\r\n"
+    saved += "  tags array(string) null,\r\n)"
     shown = host.json("create", f"{namespace}.new.a", "--columns", saved)["columns"]
     assert shown == "`order id` long, tags Nullable(Array(string))"
     assert catalog.client.load_table(f"{namespace}.new.a").schema().fields[0].doc == "it's"
     assert host.json("create", f"{namespace}.b", "--columns", shown)["columns"] == shown
+
+
+@pytest.mark.catalogs("icefence")
+def test_a_location(catalog, host, name):
+    create = ("create", name, "--columns", "id Int8", "--location")
+    folder = f"{catalog.root}/chosen/{name}"
+    assert host.json(*create, folder)["location"] == folder
+    assert not host.json(*create, f"{folder}/")["changed"]
+    assert "exists, in" in host.refusal(*create, f"{folder}2")
 
 
 def test_like_a_clickhouse_table(site):

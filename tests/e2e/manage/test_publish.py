@@ -4,7 +4,9 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow.parquet as pq
 import pytest
+from pyarrow import orc
 
 from harness import faults, install, tables
 from harness.commits import COMMIT
@@ -130,6 +132,23 @@ def test_a_killed_publish_can_be_run_again(target, host, write, audit, proxy):
     assert late.deliver().status == 409
     host.run("recover")
     target.check([1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("extension", ["parquet", "orc"])
+def test_clickhouse_finds_the_columns_of_files_that_are_replayed_after_an_alter(
+    site, tmp_path, extension
+):
+    table = tables.create_orders(site.catalog, name := site.new_name(), [1])
+    with_ids = tables.orders([2]).cast(table.schema().as_arrow())
+    path = tmp_path / f"rows.{extension}"
+    (pq if extension == "parquet" else orc).write_table(with_ids, path)
+    site.host.run("ingest", f"{name}@audit", path)
+    table.refresh().append(tables.orders([3]))
+    site.host.run("alter", name, "--rename", "total TO amount", "--widen", "amount Int64")
+    site.host.run("publish", f"{name}@audit")
+    plans = [site.host.run("attach", name, "--plan", plan).stdout for plan in ("files", "pinned")]
+    for source in (f"lake.`{name}`", *(f"({select})" for select in plans)):
+        assert site.engine.value(f"SELECT sum(amount) FROM {source} WHERE amount > 10") == 50
 
 
 def test_rival_publishers(catalog, target, new_host, write, audit):

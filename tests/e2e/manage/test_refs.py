@@ -89,7 +89,8 @@ def test_a_rollback_reaches_readers_and_leaves_writers_records(site, tmp_path):
         for source in (f"lake.`{target.name}`", f"eval(iceberg_safe_attach('{target.name}'))"):
             assert site.engine.value(f"SELECT groupArraySorted(9)(id) FROM {source}") == expected
 
-    last = f"SELECT tuple(b.batch, b.rolled_back) FROM (SELECT iceberg_last_batch('{target.name}', 'w') AS b)"
+    batch = f"iceberg_last_batch('{target.name}', 'w')"
+    last = f"SELECT tuple(b.batch, b.rolled_back) FROM (SELECT {batch} AS b)"
     assert site.engine.value(last) == [None, None]
     first = send(0)["snapshot_id"]
     send(1)
@@ -158,7 +159,7 @@ def test_a_time_works_wherever_a_reference_does(site):
             assert engine.value(f"SELECT sum(total) FROM {source}") == total, source
     assert len(host.json("files", f"{name}@{iso(second)}")) == 2
     assert host.json("head", f"{name}@{iso(third)}")["total_records"] == 3
-    early = f"SELECT * FROM lake.`{name}@{iso(first - 1)}`"
+    early = f"SELECT * FROM iceberg(icefence, url = iceberg_url('{name}@{iso(first - 1)}'))"
     assert f"goes back only to {iso(first)}" in engine.error(early)
 
 
