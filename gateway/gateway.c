@@ -4,6 +4,7 @@
 #include "gateway/routes.h"
 
 #include "base/trace.h"
+#include "base/xml.h"
 
 enum {
     DEFAULT_CACHE_MIB = 256,
@@ -53,12 +54,7 @@ status reply_with(arena *scope, const char *content_type, const buf *body, httpd
 static void write_s3_refusal(buf *out, const char *message) {
     buf_text(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                   "<Error><Code>AccessDenied</Code><Message>");
-    for (const char *at = message; *at; at++) {
-        if (*at == '<' || *at == '>' || *at == '&')
-            buf_text(out, *at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;");
-        else
-            buf_char(out, *at);
-    }
+    xml_write_text(out, message);
     buf_text(out, "</Message></Error>");
 }
 

@@ -216,11 +216,18 @@ add_library(icefence_objects OBJECT
   storage/gcs.c
   storage/local.c
   storage/location.c
+  storage/object.c
+  storage/object_list.c
+  storage/object_range.c
+  storage/object_request.c
+  storage/object_upload.c
   storage/properties.c
   storage/s3.c
-  storage/s3_list.c
-  storage/s3_range.c
-  storage/s3_request.c
+  storage/s3_delete.c
+  storage/s3_encryption.c
+  storage/s3_multipart.c
+  storage/s3_protocol.c
+  storage/s3_region.c
   storage/storage.c
   storage/storage_keys.c
   table/client.c
@@ -251,7 +258,7 @@ add_library(icefence_objects OBJECT
   upkeep/upkeep_keys.c)
 target_link_libraries(icefence_objects PUBLIC icefence_deps)
 
-icefence_requires(libcurl>=7.80 libcrypto libdeflate libxxhash expat libzstd snappy liblz4
+icefence_requires(libcurl>=7.85 libcrypto libdeflate libxxhash expat libzstd snappy liblz4
                   libmurmurhash)
 include(datafile/orc.cmake)
 

@@ -42,7 +42,8 @@ static status write_headers(arena *work, buf *out, buf *names, const http_reques
     TRY_ALLOC(pairs_add(work, &sorted, "host", own_host ? own_host : host), err);
     for (size_t i = 0; i < request->headers.count; i++) {
         const pair *header = &request->headers.items[i];
-        if (strncasecmp(header->key, "x-amz-", 6) == 0)
+        if (strncasecmp(header->key, "x-amz-", 6) == 0 ||
+            strcasecmp(header->key, "Content-MD5") == 0)
             TRY_ALLOC(
                 pairs_add(work, &sorted, text_lower(work, slice_of(header->key)), header->value),
                 err);
@@ -98,12 +99,14 @@ status sigv4_sign(arena *scope, const credentials *keys, const char *region, con
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
 
     digest hash;
-    if (request->streamed_body)
-        TRY(sha256_of_source(request->streamed_body, &hash, err));
-    else
-        TRY_ALLOC(sha256(request->body, &hash), err);
-    const char *body_hash = text_copy(scope, digest_hex(&hash).text);
     pairs *headers = &request->headers;
+    bool has_checksum = request->streamed_body && pairs_get_any_case(headers, "Content-MD5");
+    if (!request->streamed_body)
+        TRY_ALLOC(sha256(request->body, &hash), err);
+    else if (!has_checksum)
+        TRY(sha256_of_source(request->streamed_body, &hash, err));
+    const char *body_hash =
+        has_checksum ? "UNSIGNED-PAYLOAD" : text_copy(scope, digest_hex(&hash).text);
     TRY_ALLOC(pairs_set(scope, headers, "x-amz-content-sha256", body_hash) &&
                   pairs_set(scope, headers, "x-amz-date", text_copy(scope, moment)),
               err);

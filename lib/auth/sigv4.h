@@ -8,7 +8,8 @@
 const char *aws_region_or_default(const char *region);
 
 /* Adds the signature's headers, covering the method, URL, body, host and all x-amz- headers. A NULL
- * region is us-east-1. A streamed body is read once here, for its hash. */
+ * region is us-east-1. A streamed body is covered through its Content-MD5, or without one is read
+ * once here, for its hash. */
 status sigv4_sign(arena *scope, const credentials *keys, const char *region, const char *service,
                   http_request *request, error *err);
 

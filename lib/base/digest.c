@@ -20,14 +20,29 @@ static void free_hash(void *hash) {
     EVP_MD_CTX_free(hash);
 }
 
-status sha256_of_source(const byte_source *data, digest *out, error *err) {
+static status hash_source(const EVP_MD *kind, const byte_source *data, digest *out, error *err) {
     SCRATCH(scope);
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
-    TRY_ALLOC(hash && arena_defer(&scope, free_hash, hash) &&
-                  EVP_DigestInit(hash, EVP_sha256()) == 1,
-              err);
+    TRY_ALLOC(hash && arena_defer(&scope, free_hash, hash) && EVP_DigestInit(hash, kind) == 1, err);
     TRY(stream_copy(data, (byte_sink){add_to_hash, hash}, err));
     TRY_ALLOC(EVP_DigestFinal(hash, out->bytes, NULL) == 1, err);
+    return OK;
+}
+
+status sha256_of_source(const byte_source *data, digest *out, error *err) {
+    return hash_source(EVP_sha256(), data, out, err);
+}
+
+status md5_base64(arena *scope, const byte_source *data, const char **out, error *err) {
+    digest hash;
+    unsigned size = 0;
+    *out = NULL;
+    if (EVP_Digest("", 0, hash.bytes, &size, EVP_md5(), NULL) != 1) {
+        ERR_clear_error();
+        return OK;
+    }
+    TRY(hash_source(EVP_md5(), data, &hash, err));
+    TRY_ALLOC(*out = base64_encode(scope, (slice){(const char *)hash.bytes, size}), err);
     return OK;
 }
 
@@ -70,4 +85,19 @@ char *base64_encode(arena *scope, slice data) {
     if (text)
         EVP_EncodeBlock((uint8_t *)text, (const uint8_t *)data.data, (int)data.size);
     return text;
+}
+
+status base64_decode(arena *scope, slice text, slice *bytes, error *err) {
+    uint8_t *data = arena_alloc(scope, text.size + 1);
+    TRY_ALLOC(data, err);
+    int size = text.size > 0 && text.size < INT_MAX
+                   ? EVP_DecodeBlock(data, (const uint8_t *)text.data, (int)text.size)
+                   : 0;
+    if (size < 0)
+        return FAIL(err, ERR_CONFIG, "it is not base64");
+    /* OpenSSL decodes the padding too. */
+    for (size_t i = 1; i <= 2 && size > 0 && text.data[text.size - i] == '='; i++)
+        size--;
+    *bytes = (slice){(const char *)data, (size_t)size};
+    return OK;
 }

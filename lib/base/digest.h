@@ -21,6 +21,12 @@ digest_text digest_hex(const digest *value);
 /* RSASSA-PKCS1-v1_5 with a PEM private key. Fails with ERR_INVALID if that is not such a key. */
 status rsa_sha256_sign(arena *scope, slice pem, slice data, slice *signature, error *err);
 
+/* The checksum that stores know as Content-MD5. NULL where OpenSSL forbids MD5, as under FIPS. */
+status md5_base64(arena *scope, const byte_source *data, const char **out, error *err);
+
 char *base64_encode(arena *scope, slice data);
+
+/* For keys in settings: anything but padded base64 is ERR_CONFIG, and is not quoted. */
+status base64_decode(arena *scope, slice text, slice *bytes, error *err);
 
 #endif

@@ -5,6 +5,17 @@ enum {
     PIECE_BYTES = 256 * 1024
 };
 
+static status read_slice(void *context, int64_t offset, char *into, size_t size, error *err) {
+    (void)err;
+    if (size)
+        memcpy(into, ((const slice *)context)->data + offset, size);
+    return OK;
+}
+
+byte_source slice_as_source(slice *bytes) {
+    return (byte_source){read_slice, bytes, (int64_t)bytes->size};
+}
+
 status stream_copy(const byte_source *source, byte_sink sink, error *err) {
     SCRATCH(scope);
     int64_t room = source->size < PIECE_BYTES ? source->size : PIECE_BYTES;

@@ -19,6 +19,9 @@ typedef struct {
     int64_t size;
 } byte_source;
 
+/* `bytes` must outlive the result. */
+byte_source slice_as_source(slice *bytes);
+
 /* Sends all of `source` to `sink`, a piece at a time. */
 status stream_copy(const byte_source *source, byte_sink sink, error *err);
 

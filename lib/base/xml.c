@@ -2,8 +2,6 @@
  * and errors as XML. */
 #include "base/xml.h"
 
-#include "base/buf.h"
-
 #include <expat.h>
 #include <limits.h>
 
@@ -68,4 +66,35 @@ status xml_walk(slice document, xml_visitor visit, void *context, error *err) {
                             XML_ErrorString(XML_GetErrorCode(state.parser)));
     XML_ParserFree(state.parser);
     return state.result;
+}
+
+typedef struct {
+    arena *scope;
+    const char *path;
+    const char *text;
+} search;
+
+static status keep_if_wanted(void *context, const char *path, const char *text, error *err) {
+    search *wanted = context;
+    if (text_equal(path, wanted->path))
+        TRY_ALLOC(wanted->text = text_copy(wanted->scope, text), err);
+    return OK;
+}
+
+const char *xml_find(arena *scope, slice document, const char *path) {
+    search wanted = {scope, path, NULL};
+    error ignored;
+    /* A slow store sends spaces first, to keep the connection open. */
+    return xml_walk(slice_trim(document), keep_if_wanted, &wanted, &ignored) == OK ? wanted.text
+                                                                                   : NULL;
+}
+
+void xml_write_text(buf *out, const char *text) {
+    for (; *text; text++) {
+        const char *entity = *text == '&'   ? "&amp;"
+                             : *text == '<' ? "&lt;"
+                             : *text == '>' ? "&gt;"
+                                            : NULL;
+        buf_slice(out, entity ? slice_of(entity) : (slice){text, 1});
+    }
 }

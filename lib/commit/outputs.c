@@ -3,12 +3,15 @@
 #include "commit/outputs.h"
 
 #include "base/assert.h"
+#include "base/file.h"
 #include "base/parallel.h"
 #include "base/trace.h"
 
 #include <pthread.h>
 
-static const int64_t upload_memory = 1024 * MIB;
+enum {
+    LARGE_FILES_AT_ONCE = 4 /* each sends several parts at once */
+};
 
 typedef struct {
     location where;
@@ -33,14 +36,29 @@ storage upload_disk(void) {
     return (storage){.allowed = {&root, 1, 1}};
 }
 
-status upload_read(arena *scope, const stored_file *source, slice *contents, error *err) {
-    storage disk = upload_disk();
-    stored_file now;
-    TRY(storage_read(scope, &disk, &source->where, UPLOAD_MOST_BYTES, contents, err));
-    TRY(storage_stat(&disk, &source->where, &now, err));
-    if ((int64_t)contents->size != source->size || now.modified_ms != source->modified_ms)
-        return FAIL(err, ERR_INVALID, "%s changed after it was handed over", source->where.uri);
-    return OK;
+typedef struct {
+    const stored_file *listed;
+    byte_source file;
+} watched_file;
+
+/* The check follows the read, so bytes that were written since never leave here. */
+static status read_unchanged(void *context, int64_t offset, char *into, size_t size, error *err) {
+    const watched_file *source = context;
+    const stored_file *listed = source->listed;
+    status result = source->file.read(source->file.context, offset, into, size, err);
+    file_info now;
+    TRY(file_check(os->stat(listed->where.path, &now), "find", listed->where.path, err));
+    if (now.size != listed->size || now.modified_ms != listed->modified_ms)
+        return FAIL(err, ERR_INVALID, "%s changed after it was handed over", listed->where.uri);
+    return result;
+}
+
+status upload_open(arena *scope, const stored_file *source, byte_source *contents, error *err) {
+    watched_file *watched = NEW(scope, watched_file);
+    TRY_ALLOC(watched, err);
+    watched->listed = source;
+    *contents = (byte_source){read_unchanged, watched, source->size};
+    return file_as_source(scope, source->where.path, 0, source->size, &watched->file, err);
 }
 
 static bool enlist(arena *scope, transfer *job, output *file) {
@@ -86,10 +104,13 @@ static status write_one(void *context, size_t index, arena *scope, error *err) {
     transfer *job = context;
     output *file = job->files.items[index];
     SCRATCH(work);
-    slice contents = file->pending->contents;
-    if (file->pending->copy_of)
-        TRY(upload_read(&work, file->pending->copy_of, &contents, err));
-    TRY(storage_create(job->store, &file->where, contents, err));
+    if (file->pending->copy_of) {
+        byte_source contents;
+        TRY(upload_open(&work, file->pending->copy_of, &contents, err));
+        TRY(storage_create_from(job->store, &file->where, &contents, err));
+    } else {
+        TRY(storage_create(job->store, &file->where, file->pending->contents, err));
+    }
     file->complete = true;
     if (job->progress->report) {
         pthread_mutex_lock(&job->reporting);
@@ -130,6 +151,6 @@ status outputs_write(commit_outputs *outputs, const storage *store, const new_fi
         if (file->pending->copy_of && file->pending->copy_of->size > largest)
             largest = file->pending->copy_of->size;
     }
-    size_t threads = (size_t)(upload_memory / largest);
+    size_t threads = largest > STORAGE_PART_BYTES ? LARGE_FILES_AT_ONCE : PARALLEL_MOST_THREADS;
     return parallel_for(&scope, job.files.count, threads, write_one, &job, err);
 }

@@ -6,7 +6,7 @@
 
 #include "commit/base.h"
 
-#define UPLOAD_MOST_BYTES ((size_t)2048 * MIB)
+#define UPLOAD_MOST_BYTES ((size_t)5 * MIB * MIB) /* the largest object that S3 and GCS both take */
 
 /* Called from any thread, but one call at a time. */
 typedef struct {
@@ -30,7 +30,8 @@ status outputs_write(commit_outputs *outputs, const storage *store, const new_fi
 /* The local disk, from which uploads are read. */
 storage upload_disk(void);
 
-/* The contents of a file to upload, if it is still as it was listed. */
-status upload_read(arena *scope, const stored_file *source, slice *contents, error *err);
+/* The contents of a file to upload, readable until `scope` ends. A read fails if the file is no
+ * longer as it was listed. */
+status upload_open(arena *scope, const stored_file *source, byte_source *contents, error *err);
 
 #endif

@@ -34,6 +34,8 @@ static status delete_written(const recovery_run *self, error *err) {
     for (size_t i = 0; i < files->count; i++) {
         location file;
         TRY(storage_locate(&scope, &table.store, files->items[i], &file, err));
+        if (!text_ends_with(file.path, ".avro")) /* manifests are never sent in parts */
+            storage_abort_unfinished(&table.store, &file);
         TRY(storage_delete(&table.store, &file, err));
     }
     return OK;

@@ -97,8 +97,7 @@ static status note_sources(batch_files *item, arena *scope, error *err) {
         TRY(storage_stat(&disk, &item->files.items[i], &item->sources[i], err));
         if ((size_t)item->sources[i].size > UPLOAD_MOST_BYTES)
             return FAIL(err, ERR_LIMIT,
-                        "%s is over the upload limit of %zu bytes; copy it to the store and use "
-                        "'icefence register'",
+                        "%s is over the upload limit of %zu bytes; split it",
                         item->files.items[i].uri, UPLOAD_MOST_BYTES);
     }
     return OK;
@@ -110,10 +109,11 @@ static status identify(batch_files *item, error *err) {
     TRY_ALLOC(parts, err);
     for (size_t i = 0; i < item->files.count; i++) {
         SCRATCH(work);
-        slice subject = slice_of(item->files.items[i].uri);
+        slice name = slice_of(item->files.items[i].uri);
+        byte_source subject = slice_as_source(&name);
         if (item->batch->upload)
-            TRY(upload_read(&work, &item->sources[i], &subject, err));
-        TRY_ALLOC(sha256(subject, &parts[i]), err);
+            TRY(upload_open(&work, &item->sources[i], &subject, err));
+        TRY(sha256_of_source(&subject, &parts[i], err));
     }
     qsort(parts, item->files.count, sizeof *parts, by_digest);
     slice joined = {(const char *)parts, item->files.count * sizeof *parts};

@@ -1,8 +1,10 @@
 /* The HTTP transport, on libcurl. A request borrows a handle from the pool (handle_pool.h), sets it
  * up, and turns libcurl's outcome into a response or an error. */
 #include "base/os.h"
+#include "base/url.h"
 #include "net/handle_pool.h"
 
+#include <stdlib.h>
 #include <strings.h>
 
 enum {
@@ -144,6 +146,20 @@ static status set_request(arena *work, CURL *handle, const http_request *request
     return OK;
 }
 
+/* A proxy from http_proxy or all_proxy would take loopback for its own, and see our keys. */
+static bool goes_direct(const char *url) {
+    SCRATCH(scope);
+    url_parts parts;
+    error ignored;
+    return url_parse(&scope, url, &parts, &ignored) == OK &&
+           (url_is_loopback(&parts) || text_ends_with(parts.host, ".localhost"));
+}
+
+static bool environment_has_proxy(void) {
+    return getenv("http_proxy") || getenv("https_proxy") || getenv("HTTPS_PROXY") ||
+           getenv("all_proxy") || getenv("ALL_PROXY");
+}
+
 static status set_transport(CURL *handle, const http_request *request, error *err) {
     int64_t left = deadline_left_ms(request->due);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS,
@@ -152,7 +168,7 @@ static status set_transport(CURL *handle, const http_request *request, error *er
                                                : INT32_MAX));
     /* An endpoint may come from a catalog's reply. */
     TRY_ALLOC(curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https") == CURLE_OK, err);
-    if (request->direct)
+    if (request->direct || (environment_has_proxy() && goes_direct(request->url)))
         TRY_ALLOC(curl_easy_setopt(handle, CURLOPT_PROXY, "") == CURLE_OK, err);
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);

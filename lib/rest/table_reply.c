@@ -53,14 +53,14 @@ static status add_grant(arena *scope, const char *prefix, const pairs *stated, t
     object_store vended = {.endpoint = own->endpoint,
                            .region = stated_region(names, stated, own->region),
                            .credentials = {.settings = *stated, .property_names = &names->vended},
-                           .virtual_hosts = own->virtual_hosts};
+                           .addressing = own->addressing};
     credentials_find(&vended.credentials, in_reply);
     const credentials *keys = &vended.credentials.fixed;
     if (!keys->token && !(keys->access_key && keys->secret_key))
         return OK;
     if (!vended.endpoint) {
         vended.endpoint = pairs_get(stated, names->endpoint);
-        vended.virtual_hosts = !pairs_bool(stated, names->path_style, true);
+        vended.addressing = storage_addressing(stated, names->path_style);
     }
     /* Locations are compared in their normal spelling; a prefix may be as short as "s3". */
     store_kind kind = STORE_FILE;
@@ -140,7 +140,7 @@ static status choose_endpoints(arena *scope, catalog *from, const json *body, co
     out->engine_store =
         (object_store){.endpoint = engine_endpoint ? engine_endpoint : own->endpoint,
                        .region = own->region,
-                       .virtual_hosts = own->virtual_hosts};
+                       .addressing = own->addressing};
     out->engine_refusal = engine_endpoint ? NULL : own->refusal;
     return OK;
 }
@@ -165,6 +165,7 @@ static status set_up_storage(arena *scope, catalog *from, const json *body, dead
         return OK;
     pairs stated = {0};
     TRY(collect_stated(scope, from, body, due, &stated, err));
+    out->store.stated = stated;
     TRY(choose_endpoints(scope, from, body, &stated, out, err));
     return vending_is_accepted(from, out->table_folder.store)
                ? add_grants(scope, body, &stated, out, err)

@@ -18,6 +18,8 @@ typedef struct {
     const char *vended_expiry; /* in milliseconds since the epoch */
 } storage_property_names;
 
+typedef struct object_protocol object_protocol; /* see object.h */
+
 typedef struct {
     const char *scheme;           /* as locations are normalised: "s3://" */
     const char *const *spellings; /* the prefixes that it accepts; ends with NULL */
@@ -29,6 +31,7 @@ typedef struct {
     /* Fills in what the properties left open. Optional. */
     void (*set_defaults)(object_store *service);
     void (*write_url)(buf *out, const object_store *service, const location *object);
+    const object_protocol *protocol;
 
     status (*read)(arena *scope, const storage *store, const location *file, size_t limit,
                    slice *contents, error *err);
@@ -43,6 +46,11 @@ typedef struct {
     status (*remove)(const storage *store, const location *file, error *err);
     status (*list)(const storage *store, const location *folder, storage_visitor visit,
                    void *context, error *err);
+    /* These two are optional. The first gets at most 1,000 files of one bucket and one service; it
+     * flags those that it deleted, and may leave any to `remove`. */
+    status (*remove_many)(const storage *store, const location *files, size_t count, bool *deleted,
+                          error *err);
+    status (*abort_unfinished)(const storage *store, const location *file, error *err);
 } storage_driver;
 
 #define DECLARE_DRIVER(kind, driver) extern const storage_driver driver;
@@ -56,6 +64,9 @@ bool storage_find_scheme(const char *text, store_kind *kind, const char **rest);
 
 /* The grant with the longest prefix of `uri`, or NULL. */
 const storage_grant *storage_grant_for(const storage *store, const char *uri);
+
+/* Reads a property such as s3.path-style-access. */
+store_addressing storage_addressing(const pairs *properties, const char *path_style_key);
 
 /* The endpoint and credentials for `object`: the grant with the longest prefix, or else our own. */
 const object_store *storage_service_for(const storage *store, const location *object);

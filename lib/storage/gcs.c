@@ -8,7 +8,8 @@ static void gcs_set_defaults(object_store *service) {
 
 static void gcs_write_url(buf *out, const object_store *service, const location *object) {
     if (service->endpoint)
-        s3_write_endpoint_url(out, service->endpoint, service->virtual_hosts, object);
+        s3_write_endpoint_url(out, service->endpoint,
+ service->addressing == ADDRESSING_VIRTUAL_HOST, object);
     else
         s3_write_endpoint_url(out, "https://storage.googleapis.com", false, object);
 }

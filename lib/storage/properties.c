@@ -9,8 +9,15 @@ extern const config_key storage_keys[];
 
 static const config_key *const declared[] = {storage_keys, NULL};
 
+store_addressing storage_addressing(const pairs *properties, const char *path_style_key) {
+    if (pairs_bool(properties, path_style_key, false))
+        return ADDRESSING_PATH;
+    return pairs_bool(properties, path_style_key, true) ? ADDRESSING_DEFAULT
+                                                        : ADDRESSING_VIRTUAL_HOST;
+}
+
 storage storage_from_properties(const pairs *properties) {
-    storage store = {0};
+    storage store = {.properties = properties ? *properties : (pairs){0}};
     for (size_t kind = 0; kind < STORE_KINDS; kind++) {
         const storage_driver *driver = storage_drivers[kind];
         const storage_property_names *names = &driver->properties;
@@ -20,7 +27,7 @@ storage storage_from_properties(const pairs *properties) {
         service->endpoint = pairs_get(properties, names->endpoint);
         service->region =
             pairs_text(properties, names->regions[0], pairs_get(properties, names->regions[1]));
-        service->virtual_hosts = !pairs_bool(properties, names->path_style, true);
+        service->addressing = storage_addressing(properties, names->path_style);
         service->credentials =
             (credential_source){.settings = properties ? *properties : (pairs){0},
                                 .property_names = &names->configured};

@@ -4,7 +4,12 @@
  * or deleted. Callers pass a location through storage_locate before they write it into SQL. */
 #include "storage/driver.h"
 
+#include "base/parallel.h"
 #include "base/trace.h"
+
+enum {
+    MOST_FILES_IN_BATCH = 1000
+};
 
 #define DRIVER_ENTRY(kind, driver) [kind] = &(driver),
 const storage_driver *const storage_drivers[STORE_KINDS] = {STORAGE_DRIVERS(DRIVER_ENTRY)};
@@ -96,6 +101,54 @@ status storage_delete(const storage *store, const location *file, error *err) {
         return FAIL(err, ERR_INVALID, "%s is a bucket, not a file", file->uri);
     status result = storage_drivers[file->store]->remove(store, file, err);
     return result == ERR_NOT_FOUND ? OK : result;
+}
+
+typedef struct {
+    const storage *store;
+    const location *files;
+    bool *deleted;
+} deletions;
+
+static status delete_if_left(void *context, size_t index, arena *scope, error *err) {
+    (void)scope;
+    const deletions *job = context;
+    if (!job->deleted[index])
+        TRY(storage_delete(job->store, &job->files[index], err));
+    job->deleted[index] = true;
+    return OK;
+}
+
+static bool share_a_request(const storage *store, const location *a, const location *b) {
+    return location_same_bucket(a, b) &&
+           storage_service_for(store, a) == storage_service_for(store, b);
+}
+
+status storage_delete_many(const storage *store, const location *files, size_t count, bool *deleted,
+                           error *err) {
+    SCRATCH(scope);
+    for (size_t i = 0; i < count; i++)
+        TRY(confine(store, &files[i], err));
+    for (size_t start = 0, size = 0; start < count; start += size) {
+        const location *first = &files[start];
+        for (size = 1; size < MOST_FILES_IN_BATCH && start + size < count; size++)
+            if (!share_a_request(store, first, first + size))
+                break;
+        const storage_driver *driver = storage_drivers[first->store];
+        if (size > 1 && driver->remove_many) {
+            TRACE("storage", "delete %zu files, from %s", size, first->uri);
+            TRY(driver->remove_many(store, first, size, deleted + start, err));
+        }
+    }
+    return parallel_for(&scope, count, PARALLEL_MOST_THREADS, delete_if_left,
+                        &(deletions){store, files, deleted}, err);
+}
+
+void storage_abort_unfinished(const storage *store, const location *file) {
+    const storage_driver *driver = storage_drivers[file->store];
+    error failure;
+    if (driver->abort_unfinished && (begin("abort uploads of", store, file, &failure) != OK ||
+                                     driver->abort_unfinished(store, file, &failure) != OK))
+        TRACE("storage", "the parts of an upload may stay: %s", failure.message);
 }
 
 status storage_list(const storage *store, const location *folder, storage_visitor visit,

@@ -6,11 +6,21 @@
 #include "auth/credentials.h"
 #include "storage/location.h"
 
+/* A larger file is uploaded in parts of this size, or of a multiple if there would be too many. */
+#define STORAGE_PART_BYTES ((int64_t)16 << 20)
+
+/* Where the bucket's name goes in a URL. */
+typedef enum {
+    ADDRESSING_DEFAULT, /* in the host name at Amazon, and elsewhere in the path */
+    ADDRESSING_PATH,
+    ADDRESSING_VIRTUAL_HOST,
+} store_addressing;
+
 typedef struct {
     const char *endpoint; /* NULL for the cloud's own */
     const char *region;
     credential_source credentials;
-    bool virtual_hosts;  /* the bucket goes in the host name, not in the path */
+    store_addressing addressing;
     const char *refusal; /* if set, why no request may be sent */
 } object_store;
 
@@ -25,6 +35,8 @@ typedef struct {
 typedef struct {
     object_store services[STORE_KINDS]; /* with our own credentials */
     VECTOR(storage_grant) grants;
+    pairs properties; /* our own */
+    pairs stated; /* what the catalog says of the table's storage */
     location_list allowed; /* nothing outside these can be touched */
     http_tls tls;
     deadline due; /* for every operation */
@@ -73,12 +85,22 @@ status storage_stat(const storage *store, const location *file, stored_file *inf
 /* Durably writes a file under a name that was never used before. */
 status storage_create(const storage *store, const location *file, slice contents, error *err);
 
-/* The same, without holding the contents in memory. S3 takes up to 5 GiB this way. */
+/* The same, without holding the contents in memory. They may be read more than once, and from
+ * several threads. */
 status storage_create_from(const storage *store, const location *file, const byte_source *contents,
                            error *err);
 
 /* A file that is already gone is OK. */
 status storage_delete(const storage *store, const location *file, error *err);
+
+/* Deletes files side by side, or in batches where the store has those. It sets `deleted[i]` for
+ * each that is known to be gone, also if it fails. */
+status storage_delete_many(const storage *store, const location *files, size_t count, bool *deleted,
+                           error *err);
+
+/* Drops the parts that a process left if it died while uploading `file`. A store may not permit
+ * that, so it cannot fail. */
+void storage_abort_unfinished(const storage *store, const location *file);
 
 /* `file` is valid during the call only. Anything but OK ends the listing with that status. */
 typedef status (*storage_visitor)(void *context, const stored_file *file, error *err);

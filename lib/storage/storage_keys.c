@@ -9,6 +9,9 @@ const config_key storage_keys[] = {
     {"catalog.", "s3.access-key-id", CONFIG_SECRET, NULL},
     {"catalog.", "s3.secret-access-key", CONFIG_SECRET, NULL},
     {"catalog.", "s3.session-token", CONFIG_SECRET, NULL},
+    {"catalog.", "s3.sse.type", CONFIG_CHOICE, "none|s3|kms|dsse-kms|custom"},
+    {"catalog.", "s3.sse.key", CONFIG_SECRET, NULL},
+    {"catalog.", "s3.sse.md5", CONFIG_SECRET, NULL}, /* accepted, but computed from the key */
     {"catalog.", "gcs.service.host", CONFIG_URL, NULL},
     {"catalog.", "gcs.access-key-id", CONFIG_SECRET, NULL},
     {"catalog.", "gcs.secret-access-key", CONFIG_SECRET, NULL},

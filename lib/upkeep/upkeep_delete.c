@@ -46,6 +46,28 @@ static status delete_one(void *context, size_t index, arena *scope, error *err) 
     return OK;
 }
 
+/* Data files go one by one, each straight after its check. The others need none, and go in batches.
+ */
+static status delete_all(deletion_job *job, file_role role, error *err) {
+    SCRATCH(work);
+    size_t count = job->files.count;
+    if (role == FILE_DATA || count == 0 || job->files.items[0]->file.where.store == STORE_FILE)
+        return parallel_for(&work, count, PARALLEL_MOST_THREADS, delete_one, job, err);
+    location *files = NEW_ARRAY(&work, location, count);
+    bool *deleted = NEW_ARRAY(&work, bool, count);
+    TRY_ALLOC(files && deleted, err);
+    for (size_t i = 0; i < count; i++) {
+        files[i] = job->files.items[i]->file.where;
+        TRACE("upkeep", "deleting %s", files[i].uri);
+    }
+    status result = storage_delete_many(&job->store, files, count, deleted, err);
+    for (size_t i = 0; i < count; i++)
+        job->files.items[i]->deleted = deleted[i];
+    if (result == ERR_TIMEOUT)
+        error_prefix(err, "time ran out while deleting; run gc for the rest");
+    return result;
+}
+
 typedef struct {
     const upkeep *on;
     const table_ref_list *neighbours;
@@ -98,7 +120,7 @@ static status delete_unreachable(deletion_run *run, const map *in_flight,
             TRY_ALLOC(slot, err);
             *slot = next;
         }
-        TRY(parallel_for(&work, job.files.count, PARALLEL_MOST_THREADS, delete_one, &job, err));
+        TRY(delete_all(&job, role, err));
     }
     return OK;
 }

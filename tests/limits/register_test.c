@@ -13,13 +13,11 @@
 extern const sql_function fn_register[];
 
 static int first_code;
-static size_t manifests_read, largest_put;
+static size_t manifests_read;
 
 /* A reply to a commit only has to have a table's uuid and name the snapshot. */
 static const char *commits(const http_request *request, int *code) {
     manifests_read += strstr(request->url, "manifest-1.avro") != NULL;
-    if (text_equal(request->method, "PUT") && request->body.size > largest_put)
-        largest_put = request->body.size;
     if (!text_equal(request->method, "POST"))
         return NULL;
     *code = first_code;
@@ -115,14 +113,14 @@ Test(quick, register_block_deadline) {
     ASSERT_DEADLINE(row_that_ends_at, MINUTE);
 }
 
+/* The store refuses to begin the upload, so that a file within the limit need not be read. */
 static status upload_bytes(size_t size) {
-    TRY(commit_file(writer(200, NULL, 0, ""), local_file(size), false));
-    cr_assert_eq(largest_put, size);
-    return OK;
+    status result = commit_file(writer(403, NULL, 0, ""), local_file(size), false);
+    return result == ERR_DENIED && first_code == 200 ? OK : result;
 }
 
-Test(heavy, upload_bytes) {
-    ASSERT_LIMIT(upload_bytes, 2048 * MIB, ERR_LIMIT, "over the upload limit");
+Test(quick, upload_bytes) {
+    ASSERT_LIMIT(upload_bytes, 5 * MIB * MIB, ERR_LIMIT, "over the upload limit");
 }
 
 static status grow_file(void *size, const stored_file *file, error *err) {

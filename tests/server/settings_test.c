@@ -45,7 +45,7 @@ static status with_storage(const char *setting) {
 Test(options, storage_settings_take_effect_or_are_refused) {
     ASSERT_OK(with_storage("s3.region=eu-west-1 --storage s3.path-style-access=False"));
     cr_assert_str_eq(options.settings.files.services[STORE_S3].region, "eu-west-1");
-    cr_assert(options.settings.files.services[STORE_S3].virtual_hosts);
+    cr_assert_eq(options.settings.files.services[STORE_S3].addressing, ADDRESSING_VIRTUAL_HOST);
     ASSERT_FAILS(with_storage("s3.endpont=x"), ERR_INVALID, "did you mean 's3.endpoint'?");
     ASSERT_FAILS(with_storage("password=hunter2"), ERR_INVALID, "--storage has no key 'password'");
     cr_assert_null(strstr(test_error.message, "hunter2"));

@@ -1,5 +1,6 @@
 /* As much of S3 as the product uses, over the warehouse's disk. */
 #include "base/url.h"
+#include "base/xml.h"
 #include "checks.h"
 #include "network.h"
 
@@ -77,6 +78,23 @@ static void read_object(const message *incoming, const inode *node, http_respons
               TEXT("bytes %zu-%zu/%zu", start, all.size - 1, all.size));
 }
 
+static status delete_listed(void *reply, const char *path, const char *key, error *err) {
+    (void)err;
+    if (text_equal(path, "Delete/Object/Key")) {
+        disk_delete(disk_find(TEXT("/lake/%s", key)));
+        buf_format(reply, "<Deleted><Key>%s</Key></Deleted>", key);
+    }
+    return OK;
+}
+
+static slice delete_objects(slice request) {
+    buf reply = buf_make(&world.scope, MIB);
+    buf_text(&reply, "<DeleteResult>");
+    MUST(xml_walk(request, delete_listed, &reply, &sim_error));
+    buf_text(&reply, "</DeleteResult>");
+    return buf_contents(&reply);
+}
+
 void object_store_handle(message *incoming) {
     UNOBSERVED;
     task_notes_of_self()->operation = incoming->sender;
@@ -84,7 +102,9 @@ void object_store_handle(message *incoming) {
     http_response *reply = &incoming->response;
     disk_entry *object = disk_find(incoming->path);
     reply->code = 200;
-    if (*incoming->query)
+    if (text_equal(method, "POST"))
+        reply->body = delete_objects(incoming->request.body);
+    else if (*incoming->query)
         reply->body = list_objects(incoming->query);
     else if (text_equal(method, "PUT"))
         disk_put(incoming->path, incoming->request.body);

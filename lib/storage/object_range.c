@@ -1,7 +1,7 @@
 /* Streams a range of an object to a sink. The read keeps the offset of the next byte that the sink
  * is owed. After a broken connection it asks for the rest, and every reply is placed by its own
  * Content-Range, so the sink gets each byte once even from a store that ignores ranges. */
-#include "storage/s3.h"
+#include "storage/object.h"
 
 #include "base/trace.h"
 
@@ -74,15 +74,16 @@ static status receive(void *context, slice bytes, error *err) {
 static status read_with_retries(const storage *store, const location *file, range_read *read,
                                 error *err) {
     const byte_sink sink = {receive, read};
-    for (int failures = 0;;) {
+    object_tries tries = {.store = store, .object = file};
+    for (;;) {
         SCRATCH(scope);
         int64_t from = read->next;
-        s3_call call = {.method = "GET", .reply_sink = &sink};
+        object_call call = {.method = "GET", .purpose = CALL_READ, .reply_sink = &sink};
         TRY_ALLOC(call.range =
                       text_format(&scope, "bytes=%" PRId64 "-%" PRId64, from, read->end - 1),
                   err);
         read->position = -1;
-        status result = s3_send_once(&scope, store, file, &call, &read->response, err);
+        status result = object_try(&scope, &tries, &call, &read->response, err);
         if (read->next == read->end)
             return OK;
         if (read->sink_failed)
@@ -93,17 +94,17 @@ static status read_with_retries(const storage *store, const location *file, rang
             result = FAIL(err, ERR_UNAVAILABLE, "the reply ended before the range did");
         }
         if (read->next > from) /* only failures in a row count against the limit */
-            failures = 0;
-        if (!http_wait_to_retry(result, &read->response, failures++, store->due)) {
+            tries.failures = 0;
+        if (!object_should_retry(&tries, result, &read->response)) {
             TRY(result);
             return read->response.code == 416 ? ends_early(read, err)
-                                              : s3_explain(&read->response, err);
+                                              : object_explain(&read->response, err);
         }
         TRACE("storage", "resuming %s at byte %" PRId64, file->uri, read->next);
     }
 }
 
-status s3_read_range(const storage *store, const location *file, int64_t offset, int64_t size,
+status object_read_range(const storage *store, const location *file, int64_t offset, int64_t size,
                      byte_sink sink, error *err) {
     SCRATCH(scope);
     range_read read = {.sink = sink, .next = offset, .end = offset + size, .scope = &scope};

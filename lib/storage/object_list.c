@@ -1,6 +1,6 @@
-/* Lists the objects under a prefix with ListObjectsV2, a page at a time. Orphan collection deletes
+/* Lists the objects under a prefix, a page at a time. Orphan collection deletes
  * by what this reports, so an incomplete page is an error. */
-#include "storage/s3.h"
+#include "storage/object.h"
 
 #include "base/map.h"
 #include "base/url.h"
@@ -8,74 +8,38 @@
 
 static const size_t largest_page = 16 * MIB;
 
-typedef struct {
-    const char *key;
-    int64_t size;
-    int64_t modified_ms;
-} listed_object;
-
-typedef struct {
-    arena *scope;
-    VECTOR(listed_object) objects;
-    listed_object current;
-    const char *next_token;
-    bool truncated;
-    bool encoded;
-    bool complete;
-} page;
-
-static status on_element(void *context, const char *path, const char *text, error *err) {
-    page *into = context;
-    if (!text_starts_with(path, "ListBucketResult"))
-        return OK;
-    path += strlen("ListBucketResult");
-    if (text_equal(path, "/Contents/Key"))
-        TRY_ALLOC(into->current.key = text_copy(into->scope, text), err);
-    else if (text_equal(path, "/Contents/Size"))
-        slice_to_int64(slice_of(text), &into->current.size);
-    else if (text_equal(path, "/Contents/LastModified"))
-        time_parse(text, &into->current.modified_ms);
-    else if (text_equal(path, "/NextContinuationToken"))
-        TRY_ALLOC(into->next_token = text_copy(into->scope, text), err);
-    else if (text_equal(path, "/IsTruncated"))
-        into->truncated = text_equal(text, "true");
-    else if (text_equal(path, "/EncodingType"))
-        into->encoded = text_equal(text, "url");
-    else if (*path == '\0')
-        into->complete = true;
-    if (!text_equal(path, "/Contents"))
+status listing_add_current(listing_page *page, error *err) {
+    listed_object object = page->current;
+    page->current = (listed_object){0};
+    if (object.is_folder)
         return OK;
     /* A guessed time would make a young file look old enough to collect. */
-    if (!into->current.key || into->current.modified_ms == 0)
+    if (!object.key || object.modified_ms == 0)
         return FAIL(err, ERR_MALFORMED, "an entry has no key or no time");
-    listed_object *slot = VECTOR_PUSH(into->scope, &into->objects);
+    listed_object *slot = VECTOR_PUSH(page->scope, &page->objects);
     TRY_ALLOC(slot, err);
-    *slot = into->current;
-    into->current = (listed_object){0};
+    *slot = object;
     return OK;
 }
 
 static status fetch_page(const storage *store, const location *folder, const char *token,
-                         page *into, error *err) {
+                         listing_page *into, error *err) {
     const char *prefix = text_format(into->scope, "%s%s", folder->path, *folder->path ? "/" : "");
     TRY_ALLOC(prefix, err);
     buf query = buf_make(into->scope, 8 * LOCATION_MOST_BYTES);
-    url_add_parameter(&query, "list-type", "2");
-    url_add_parameter(&query, "encoding-type", "url");
-    url_add_parameter(&query, "prefix", prefix);
-    if (token)
-        url_add_parameter(&query, "continuation-token", token);
-    s3_call call = {.method = "GET", .reply_limit = largest_page, .on_bucket = true};
+    const object_protocol *protocol = protocol_of(folder);
+    protocol->write_listing_query(&query, prefix, token);
+    object_call call = {.method = "GET", .reply_limit = largest_page, .on_bucket = true};
     TRY(buf_finish(&query, "the listing's query", &call.query, err));
     http_response response;
-    TRY(s3_send(into->scope, store, folder, &call, &response, err));
-    TRY_IN(xml_walk(response.body, on_element, into, err), err, "the listing of %s", folder->uri);
+    TRY(object_send(into->scope, store, folder, &call, &response, err));
+    TRY_IN(xml_walk(response.body, protocol->read_listing, into, err), err, "the listing of %s", folder->uri);
     if (!into->complete || (into->truncated && !into->next_token))
         return FAIL(err, ERR_MALFORMED, "the listing of %s is incomplete", folder->uri);
     return OK;
 }
 
-static status visit_object(const page *from, const listed_object *object, const location *folder,
+static status visit_object(const listing_page *from, const listed_object *object, const location *folder,
                            storage_visitor visit, void *context, error *err) {
     buf uri = buf_make(from->scope, 2 * LOCATION_MOST_BYTES);
     buf_format(&uri, "%s%s/", storage_drivers[folder->store]->scheme, folder->bucket);
@@ -95,13 +59,13 @@ static status visit_object(const page *from, const listed_object *object, const 
     return visit(context, &file, err);
 }
 
-status s3_list(const storage *store, const location *folder, storage_visitor visit, void *context,
+status object_list(const storage *store, const location *folder, storage_visitor visit, void *context,
                error *err) {
     SCRATCH(listing);
     map tokens = {0};
     for (const char *token = NULL;;) {
         SCRATCH(scope);
-        page next = {.scope = &scope};
+        listing_page next = {.scope = &scope};
         TRY(fetch_page(store, folder, token, &next, err));
         for (size_t i = 0; i < next.objects.count; i++)
             TRY(visit_object(&next, &next.objects.items[i], folder, visit, context, err));
