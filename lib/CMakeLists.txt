@@ -27,6 +27,7 @@ add_library(icefence_objects OBJECT
   auth/search.c
   auth/send.c
   auth/sigv4.c
+  auth/azure_shared_key.c
   base/arena.c
   base/assert.c
   base/buf.c
@@ -213,6 +214,9 @@ add_library(icefence_objects OBJECT
   rest/transport.c
   rest/vending.c
   rest/walk.c
+  storage/azure.c
+  storage/azure_account.c
+  storage/azure_protocol.c
   storage/gcs.c
   storage/local.c
   storage/location.c

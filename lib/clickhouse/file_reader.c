@@ -10,6 +10,7 @@
 
 status file_reader_check(const location *file, error *err) {
     const char *path = file->path;
+    TRY(storage_check_direct(file, err));
     if (strpbrk(path, "*?{}") || strstr(path, "::"))
         return FAIL(err, ERR_UNSUPPORTED, "ClickHouse would take %s for a glob or an archive",
                     file->uri);

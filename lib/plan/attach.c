@@ -11,6 +11,7 @@ status engine_access_of(const resolved_table *table, engine_access *out, error *
     *out = (engine_access){&table->reply->engine_store,
                            pairs_get(settings, "clickhouse.named-collection"),
                            pairs_get(settings, "clickhouse.cluster")};
+    TRY(storage_check_direct(&table->reply->table_folder, err));
     const char *refusal = table->reply->engine_refusal;
     return refusal ? FAIL(err, ERR_CONFIG, "%s", refusal) : OK;
 }

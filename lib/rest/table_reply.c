@@ -44,6 +44,11 @@ static void note_expiry(const pairs *stated, table_reply *out) {
         out->keys_stale_at_ms = stale_at;
 }
 
+static status localize(arena *scope, const table_reply *table, pairs *stated, error *err) {
+    const storage_driver *driver = storage_drivers[table->table_folder.store];
+    return driver->localize ? driver->localize(scope, &table->table_folder, stated, err) : OK;
+}
+
 /* Adds a grant if `stated` holds keys for the table's kind of store. */
 static status add_grant(arena *scope, const char *prefix, const pairs *stated, table_reply *out,
                         error *err) {
@@ -56,7 +61,8 @@ static status add_grant(arena *scope, const char *prefix, const pairs *stated, t
                            .addressing = own->addressing};
     credentials_find(&vended.credentials, in_reply);
     const credentials *keys = &vended.credentials.fixed;
-    if (!keys->token && !(keys->access_key && keys->secret_key))
+    bool has_sas = keys->session_token && storage_drivers[out->table_folder.store]->localize;
+    if (!keys->token && !has_sas && !(keys->access_key && keys->secret_key))
         return OK;
     if (!vended.endpoint) {
         vended.endpoint = pairs_get(stated, names->endpoint);
@@ -88,6 +94,7 @@ static status add_grants(arena *scope, const json *body, const pairs *stated, ta
         if (session_token) /* it belongs to the keys that it came with */
             pairs_remove(&own, session_token);
         TRY(json_to_pairs(scope, json_get(entry, "config"), &own, err));
+        TRY(localize(scope, out, &own, err));
         TRY(add_grant(scope, prefix, &own, out, err));
     }
     return OK;
@@ -165,6 +172,7 @@ static status set_up_storage(arena *scope, catalog *from, const json *body, dead
         return OK;
     pairs stated = {0};
     TRY(collect_stated(scope, from, body, due, &stated, err));
+    TRY(localize(scope, out, &stated, err));
     out->store.stated = stated;
     TRY(choose_endpoints(scope, from, body, &stated, out, err));
     return vending_is_accepted(from, out->table_folder.store)

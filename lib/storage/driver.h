@@ -24,12 +24,19 @@ typedef struct {
     const char *scheme;           /* as locations are normalised: "s3://" */
     const char *const *spellings; /* the prefixes that it accepts; ends with NULL */
     bool has_buckets;             /* false for the local disk, which has no settings either */
+    /* These two are for a store whose buckets have other than plain names. */
+    bool (*is_bucket)(slice name);
+    const char *bucket_form;
+    /* The store's name, if the SQL that we write cannot read it. It then has no `write_url`. */
+    const char *needs_gateway;
 
     storage_property_names properties;
     const credential_provider *const *providers;
     bool may_be_public; /* with no identity in the config, requests start unsigned */
     /* Fills in what the properties left open. Optional. */
     void (*set_defaults)(object_store *service);
+    /* Rewrites what a catalog states for this table under the names in `properties`. Optional. */
+    status (*localize)(arena *scope, const location *table_folder, pairs *stated, error *err);
     void (*write_url)(buf *out, const object_store *service, const location *object);
     const object_protocol *protocol;
 
@@ -64,6 +71,9 @@ bool storage_find_scheme(const char *text, store_kind *kind, const char **rest);
 
 /* The grant with the longest prefix of `uri`, or NULL. */
 const storage_grant *storage_grant_for(const storage *store, const char *uri);
+
+/* Whether `name`, which is part of a NUL-terminated text, is safe in a host name. */
+bool storage_is_host_name(slice name);
 
 /* Reads a property such as s3.path-style-access. */
 store_addressing storage_addressing(const pairs *properties, const char *path_style_key);

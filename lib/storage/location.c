@@ -65,6 +65,12 @@ static bool write_segments(buf *uri, const char *rest, bool is_local) {
     return true;
 }
 
+bool storage_is_host_name(slice name) {
+    size_t valid = strspn(name.data, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                     "0123456789._-");
+    return name.size > 0 && valid >= name.size && name.data[0] != '.';
+}
+
 status location_parse(arena *scope, const char *text, location *out, error *err) {
     if (strnlen(text, LOCATION_MOST_BYTES + 1) > LOCATION_MOST_BYTES)
         return FAIL(err, ERR_LIMIT, "the location %.80s... is over %d bytes long", text,
@@ -74,11 +80,10 @@ status location_parse(arena *scope, const char *text, location *out, error *err)
     bool is_local = !storage_drivers[out->store]->has_buckets;
     slice bucket = {rest, is_local ? 0 : strcspn(rest, "/")};
     if (!is_local) {
-        /* A bucket's name becomes part of a host name. */
-        size_t valid = strspn(rest, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                    "0123456789._-");
-        if (bucket.size == 0 || valid < bucket.size || rest[0] == '.')
-            return FAIL(err, ERR_INVALID, "the location %s has no valid bucket name", text);
+        const storage_driver *driver = storage_drivers[out->store];
+        if (!(driver->is_bucket ? driver->is_bucket : storage_is_host_name)(bucket))
+            return FAIL(err, ERR_INVALID, "the location %s has no valid %s", text,
+                        driver->bucket_form ? driver->bucket_form : "bucket name");
         rest += bucket.size + (rest[bucket.size] == '/');
     }
 

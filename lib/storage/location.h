@@ -13,7 +13,9 @@ enum {
 #define STORAGE_DRIVERS(X)                                                                         \
     X(STORE_FILE, local_driver)                                                                    \
     X(STORE_S3, s3_driver)                                                                         \
-    X(STORE_GCS, gcs_driver)
+    X(STORE_GCS, gcs_driver) \
+    X(STORE_ABFS, abfs_driver) \
+    X(STORE_WASB, wasb_driver)
 
 #define STORE_KIND(kind, driver) kind,
 typedef enum {
@@ -24,8 +26,8 @@ typedef enum {
 /* Iceberg does not percent-encode locations, so % is an ordinary character in all of these. */
 typedef struct {
     store_kind store;
-    const char *uri;    /* file:///path, s3://bucket/key or gs://bucket/key; no trailing slash */
-    const char *bucket; /* "" for a local file */
+    const char *uri;    /* file:///path, or s3://bucket/key and the like; no trailing slash */
+    const char *bucket; /* "" for a local file; container@host on Azure */
     const char *path;   /* the end of `uri`: an absolute path, or a key ("" for a whole bucket) */
 } location;
 

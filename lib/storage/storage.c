@@ -53,6 +53,16 @@ const object_store *storage_service_for(const storage *store, const location *ob
     return grant ? &grant->store : &store->services[object->store];
 }
 
+status storage_check_direct(const location *file, error *err) {
+    const char *name = storage_drivers[file->store]->needs_gateway;
+    if (!name)
+        return OK;
+    error_set(err, ERR_UNSUPPORTED, "%s is on %s, which ClickHouse reads only through the gateway",
+              file->uri, name);
+    error_advise(err, "use iceberg_url(), or set plan = gateway");
+    return ERR_UNSUPPORTED;
+}
+
 void object_store_url(buf *out, const object_store *service, const location *object) {
     storage_drivers[object->store]->write_url(out, service, object);
 }

@@ -1,4 +1,4 @@
-/* Local files, S3 and GCS behind one interface. Errors name the file; a missing one is
+/* Local files, S3, GCS and Azure behind one interface. Errors name the file; a missing one is
  * ERR_NOT_FOUND. Temporary failures of an object store are retried within the deadline. */
 #ifndef ICEFENCE_STORAGE_STORAGE_H
 #define ICEFENCE_STORAGE_STORAGE_H
@@ -48,7 +48,7 @@ typedef struct {
     int64_t modified_ms;
 } stored_file;
 
-/* Reads the s3.* and gcs.* keys of `properties` (which may be NULL, and must outlive the result),
+/* Reads the storage keys of `properties` (which may be NULL, and must outlive the result),
  * with the AWS_* environment variables as fallback. Nothing is allowed yet. */
 storage storage_from_properties(const pairs *properties);
 
@@ -71,7 +71,7 @@ status storage_locate(arena *scope, const storage *store, const char *text, loca
 status storage_read(arena *scope, const storage *store, const location *file, size_t limit,
                     slice *contents, error *err);
 
-/* The last `size` bytes, or all of a shorter file, and the file's full size, in one request. */
+/* The last `size` bytes, or all of a shorter file, and the file's full size. */
 status storage_read_tail(arena *scope, const storage *store, const location *file, size_t size,
                          slice *contents, int64_t *file_size, error *err);
 
@@ -110,7 +110,10 @@ typedef status (*storage_visitor)(void *context, const stored_file *file, error 
 status storage_list(const storage *store, const location *folder, storage_visitor visit,
                     void *context, error *err);
 
-/* Appends the percent-encoded http(s) URL of an object. */
+/* Refuses, with ERR_UNSUPPORTED, a file that ClickHouse can read only through the gateway. */
+status storage_check_direct(const location *file, error *err);
+
+/* Appends the percent-encoded http(s) URL of an object that has passed that check. */
 void object_store_url(buf *out, const object_store *service, const location *object);
 
 #endif

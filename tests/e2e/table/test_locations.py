@@ -37,7 +37,7 @@ def test_object_store_spellings(scripted, reader, s3_table, s3, store, scheme):
     assert s3.secret_key not in sql
 
 
-@pytest.mark.parametrize("scheme", ["abfss", "hdfs", "http"])
+@pytest.mark.parametrize("scheme", ["oss", "hdfs", "http"])
 def test_another_scheme_is_refused_by_name(scripted, reader, table, scheme):
     respell(scripted, table, "file://", f"{scheme}://127.0.0.1:{scripted.port}")
     assert f"'{scheme}'" in reader.refusal("head", "shop.orders")

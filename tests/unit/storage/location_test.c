@@ -38,7 +38,7 @@ Test(location, only_allowed_folders_pass) {
     ASSERT_FAILS(locate("/srv/w/../x"), ERR_DENIED, "'..'");
     ASSERT_FAILS(locate("s3://lake/a/../b"), ERR_DENIED, "'..'");
     ASSERT_FAILS(locate("s3://lake@other/a"), ERR_INVALID, "bucket");
-    ASSERT_FAILS(locate("abfss://c@a/x"), ERR_UNSUPPORTED, "'abfss'");
+    ASSERT_FAILS(locate("hdfs://a/x"), ERR_UNSUPPORTED, "'hdfs'");
     ASSERT_FAILS(locate("file://host/srv/w"), ERR_UNSUPPORTED, "another host");
     ASSERT_FAILS(locate("srv/w"), ERR_INVALID, "not an absolute");
 }
