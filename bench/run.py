@@ -25,6 +25,7 @@ BENCHMARKS = {
     "ingest": ["commit.py", "--ingest"],
     "contention": ["contention.py"],
     "endurance": ["endurance.py"],
+    "upload": ["upload.py"],
     "follow": ["follow.py"],
     "many_tables": ["many_tables.py"],
     "export": ["export.py"],

@@ -19,6 +19,7 @@ add_library(icefence_objects OBJECT
   auth/aws_sts.c
   auth/azure.c
   auth/cloud.c
+  auth/azure_shared_key.c
   auth/credentials.c
   auth/fixed.c
   auth/google.c
@@ -27,7 +28,6 @@ add_library(icefence_objects OBJECT
   auth/search.c
   auth/send.c
   auth/sigv4.c
-  auth/azure_shared_key.c
   base/arena.c
   base/assert.c
   base/buf.c

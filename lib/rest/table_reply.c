@@ -44,9 +44,16 @@ static void note_expiry(const pairs *stated, table_reply *out) {
         out->keys_stale_at_ms = stale_at;
 }
 
-static status localize(arena *scope, const table_reply *table, pairs *stated, error *err) {
+/* `prefix` is what the properties are for; it need not be a whole location. */
+static status localize(arena *scope, const table_reply *table, const char *prefix, pairs *stated,
+                       error *err) {
     const storage_driver *driver = storage_drivers[table->table_folder.store];
-    return driver->localize ? driver->localize(scope, &table->table_folder, stated, err) : OK;
+    if (!driver->localize)
+        return OK;
+    location named;
+    bool is_named =
+        location_parse(scope, prefix, &named, err) == OK && named.store == table->table_folder.store;
+    return driver->localize(scope, is_named ? &named : &table->table_folder, stated, err);
 }
 
 /* Adds a grant if `stated` holds keys for the table's kind of store. */
@@ -74,6 +81,9 @@ static status add_grant(arena *scope, const char *prefix, const pairs *stated, t
     if (storage_find_scheme(prefix, &kind, &rest))
         TRY_ALLOC(prefix = text_format(scope, "%s%s", storage_drivers[kind]->scheme, rest), err);
     TRACE("auth", "using vended credentials for %s", *prefix ? prefix : out->table_folder.uri);
+    const char *scheme = storage_drivers[out->table_folder.store]->scheme;
+    if (text_starts_with(scheme, prefix)) /* one cloud's keys must not go to another */
+        prefix = scheme;
     storage_grant *grant = VECTOR_PUSH(scope, &out->store.grants);
     TRY_ALLOC(grant, err);
     *grant = (storage_grant){prefix, vended, pairs_int(stated, names->vended_expiry, 0)};
@@ -94,7 +104,7 @@ static status add_grants(arena *scope, const json *body, const pairs *stated, ta
         if (session_token) /* it belongs to the keys that it came with */
             pairs_remove(&own, session_token);
         TRY(json_to_pairs(scope, json_get(entry, "config"), &own, err));
-        TRY(localize(scope, out, &own, err));
+        TRY(localize(scope, out, prefix, &own, err));
         TRY(add_grant(scope, prefix, &own, out, err));
     }
     return OK;
@@ -172,7 +182,7 @@ static status set_up_storage(arena *scope, catalog *from, const json *body, dead
         return OK;
     pairs stated = {0};
     TRY(collect_stated(scope, from, body, due, &stated, err));
-    TRY(localize(scope, out, &stated, err));
+    TRY(localize(scope, out, "", &stated, err));
     out->store.stated = stated;
     TRY(choose_endpoints(scope, from, body, &stated, out, err));
     return vending_is_accepted(from, out->table_folder.store)

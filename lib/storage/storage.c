@@ -8,7 +8,7 @@
 #include "base/trace.h"
 
 enum {
-    MOST_FILES_IN_BATCH = 1000
+    FILES_PER_BATCH = 1000
 };
 
 #define DRIVER_ENTRY(kind, driver) [kind] = &(driver),
@@ -42,7 +42,7 @@ const storage_grant *storage_grant_for(const storage *store, const char *uri) {
     for (size_t i = 0; i < store->grants.count; i++) {
         const storage_grant *grant = &store->grants.items[i];
         if (text_starts_with(uri, grant->prefix) &&
-            (!best || strlen(grant->prefix) > strlen(best->prefix)))
+            (!best || strlen(grant->prefix) >= strlen(best->prefix)))
             best = grant;
     }
     return best;
@@ -140,7 +140,7 @@ status storage_delete_many(const storage *store, const location *files, size_t c
         TRY(confine(store, &files[i], err));
     for (size_t start = 0, size = 0; start < count; start += size) {
         const location *first = &files[start];
-        for (size = 1; size < MOST_FILES_IN_BATCH && start + size < count; size++)
+        for (size = 1; size < FILES_PER_BATCH && start + size < count; size++)
             if (!share_a_request(store, first, first + size))
                 break;
         const storage_driver *driver = storage_drivers[first->store];

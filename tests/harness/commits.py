@@ -27,6 +27,8 @@ def parquet(rows: pa.Table) -> bytes:
 def normal(location):
     if location.startswith("s3"):
         return "s3://{}/{}".format(*bucket_and_key(location))
+    if location.startswith(("abfss:", "wasbs:")):
+        return location
     return f"file://{local_path(location)}"
 
 

@@ -12,6 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SEAWEEDFS = "seaweedfs=4.18"
 PROMETHEUS = "prometheus=2.34.0"
+MINIO = "minio-server=2025.01.20.14.49.07"
+AZURITE = "azurite@3.37.0"
 
 
 class Missing(Exception):
@@ -62,24 +64,35 @@ def cached(name: str, recipe: str, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
-def weed() -> Path:
-    """The SeaweedFS program."""
+def from_conda(package: str) -> Path:
+    """The folder of the programs of a conda-forge package, given as NAME=VERSION."""
+    name = package.partition("=")[0]
 
     def fill(folder: Path) -> None:
-        conda = tool("SeaweedFS", "micromamba", "mamba", "conda")
-        run_installer(conda, "create", "-y", "-q", "-p", folder, "-c", "conda-forge", SEAWEEDFS)
+        conda = tool(name, "micromamba", "mamba", "conda")
+        run_installer(conda, "create", "-y", "-q", "-p", folder, "-c", "conda-forge", package)
 
-    return cached("seaweedfs", SEAWEEDFS, fill) / "bin" / "weed"
+    return cached(name, package, fill) / "bin"
+
+
+def weed() -> Path:
+    """The SeaweedFS program."""
+    return from_conda(SEAWEEDFS) / "weed"
+
+
+def azurite() -> Path:
+    """The Blob service of Azure's emulator."""
+
+    def fill(folder: Path) -> None:
+        npm = tool("Azurite", "npm")
+        run_installer(npm, "install", "--prefix", folder, "--ignore-scripts", "--no-audit", AZURITE)
+
+    return cached("azurite", AZURITE, fill) / "node_modules/.bin/azurite-blob"
 
 
 def promtool() -> Path:
     """Prometheus' checker of metrics and alert rules."""
-
-    def fill(folder: Path) -> None:
-        conda = tool("Prometheus", "micromamba", "mamba", "conda")
-        run_installer(conda, "create", "-y", "-q", "-p", folder, "-c", "conda-forge", PROMETHEUS)
-
-    return cached("prometheus", PROMETHEUS, fill) / "bin" / "promtool"
+    return from_conda(PROMETHEUS) / "promtool"
 
 
 def java_classpath(project: Path) -> str:

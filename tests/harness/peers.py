@@ -10,10 +10,14 @@ from pathlib import Path
 from harness import install
 from harness.catalog import Catalog
 from harness.process import Child, Closing, accepts, free_port
-from harness.storage import LocalStorage, S3Storage, Storage
+from harness.storage import AzureStorage, LocalStorage, S3Storage, Storage
+from harness.stores import Azurite, MinIO
 
 CATALOGS = ("seaweedfs", "java", "icefence")
-"""The default kinds. "java" and "icefence" keep tables in a folder; add "-s3" for S3."""
+"""The default kinds. "java" and "icefence" keep tables in a folder; add "-s3" for S3.
+
+"icefence-minio" and "icefence-azure" keep them on those stores.
+"""
 
 
 class SeaweedFS(Closing):
@@ -75,8 +79,10 @@ class SeaweedFS(Closing):
                 socket.unlink()
 
 
-def _warehouse(folder: Path, s3: S3Storage | None) -> tuple[str, Storage]:
+def _warehouse(folder: Path, s3: S3Storage | AzureStorage | None) -> tuple[str, Storage]:
     (folder / "warehouse").mkdir(parents=True, exist_ok=True)
+    if isinstance(s3, AzureStorage):
+        return s3.location(f"data/{uuid.uuid4().hex[:8]}"), s3
     if s3:
         return f"s3://data/{uuid.uuid4().hex[:8]}", s3
     return f"file://{folder}/warehouse", LocalStorage()
@@ -110,7 +116,7 @@ def start_java(
     return _serve("java", argv, port, folder, root, storage)
 
 
-def start_icefence(folder: Path, s3: S3Storage | None = None, *flags: object) -> Catalog:
+def start_icefence(folder: Path, s3: S3Storage | AzureStorage | None = None, *flags: object) -> Catalog:
     """Our own server, on SQLite unless `flags` hold a --db."""
     root, storage = _warehouse(folder, s3)
     port = free_port()
@@ -146,9 +152,23 @@ class Peers(Closing):
         install.weed()
         return self._running.enter_context(SeaweedFS(self._folder / "seaweedfs"))
 
+    @functools.cached_property
+    def minio(self) -> MinIO:
+        install.from_conda(install.MINIO)
+        return self._running.enter_context(MinIO(self._folder / "minio"))
+
+    @functools.cached_property
+    def azurite(self) -> Azurite:
+        install.azurite()
+        return self._running.enter_context(Azurite(self._folder / "azurite"))
+
     def catalog(self, kind: str) -> Catalog:
         if kind == "seaweedfs":
             return self.seaweedfs.catalog
+        if kind not in self._catalogs and kind in ("icefence-minio", "icefence-azure"):
+            store = self.minio if kind == "icefence-minio" else self.azurite
+            self._catalogs[kind] = start_icefence(self._folder / kind, store.storage)
+            self._running.enter_context(self._catalogs[kind].child)
         if kind not in self._catalogs:
             start = {"java": self._java, "icefence": start_icefence}[kind.removesuffix("-s3")]
             s3 = self.seaweedfs.storage if kind.endswith("-s3") else None

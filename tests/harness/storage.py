@@ -1,5 +1,6 @@
-"""Reads and writes files by Iceberg location, on local disk or in an S3 store."""
+"""Reads and writes files by Iceberg location, on local disk, in an S3 store or on Azure."""
 
+import datetime
 import functools
 import re
 from dataclasses import dataclass
@@ -94,4 +95,66 @@ class S3Storage:
         return sorted(f"s3://{bucket}/{key}" for key in keys if not key.endswith("/"))
 
 
-Storage = LocalStorage | S3Storage
+@dataclass
+class AzureStorage:
+    """An Azure account, likewise. Locations are abfss://container@host/key, or wasbs://."""
+
+    endpoint: str
+    account: str
+    key: str
+
+    def location(self, path: str, scheme: str = "abfss") -> str:
+        """`path` is container/key."""
+        container, _, key = path.partition("/")
+        service = "dfs" if scheme.startswith("abfs") else "blob"
+        return f"{scheme}://{container}@{self.account}.{service}.core.windows.net/{key}"
+
+    @property
+    def connection_string(self) -> str:
+        keys = f"AccountName={self.account};AccountKey={self.key}"
+        return f"DefaultEndpointsProtocol=http;{keys};BlobEndpoint={self.endpoint};"
+
+    def properties(self) -> dict[str, str]:
+        return {"adls.connection-string": self.connection_string}
+
+    def environment(self) -> dict[str, str]:
+        return {"AZURE_STORAGE_CONNECTION_STRING": self.connection_string}
+
+    def sas(self, container: str, permission: str = "rwdl", seconds: float = 3600) -> str:
+        from azure.storage.blob import generate_container_sas
+
+        expiry = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=seconds)
+        return generate_container_sas(
+            self.account, container, self.key, permission=permission, expiry=expiry
+        )
+
+    @functools.cached_property
+    def client(self) -> Any:
+        from azure.storage.blob import BlobServiceClient
+
+        return BlobServiceClient.from_connection_string(self.connection_string)
+
+    def _open(self, location: str) -> tuple[Any, str]:
+        bucket, key = bucket_and_key(location)
+        return self.client.get_container_client(bucket.partition("@")[0]), key
+
+    def read(self, location: str) -> bytes:
+        container, key = self._open(location)
+        return bytes(container.download_blob(key).readall())
+
+    def write(self, location: str, content: bytes, **options: Any) -> None:
+        container, key = self._open(location)
+        container.upload_blob(key, content, overwrite=True, **options)
+
+    def delete(self, location: str) -> None:
+        container, key = self._open(location)
+        container.delete_blob(key)
+
+    def files(self, folder: str) -> list[str]:
+        folder = folder.rstrip("/") + "/"
+        container, prefix = self._open(folder)
+        blobs = container.list_blobs(prefix)
+        return sorted(folder + blob.name.removeprefix(prefix) for blob in blobs)
+
+
+Storage = LocalStorage | S3Storage | AzureStorage

@@ -1,4 +1,4 @@
-/* Lets the end-to-end tests drive streamed reads and writes. Keys come from the AWS_* variables.
+/* Lets the end-to-end tests drive streamed reads and writes. Keys come from the environment.
  *
  *   storage-copy get LOCATION OFFSET SIZE THREADS   the range, to standard output
  *   storage-copy put LOCATION FILE

@@ -6,7 +6,7 @@ import re
 from harness.install import ROOT
 
 UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "s": 1000, "min": 60_000, "h": 3_600_000}
-UNITS |= {"days": 86_400_000}
+UNITS |= {"days": 86_400_000, "TiB": 2**40}
 # These size tables inside the programs. No input is refused or cut short by them.
 NOT_LIMITS = {
     *("LZ4_MOST_RATIO", "METRICS_MOST_ROUTES", "MOST_BUCKETS", "MOST_IDLE_HANDLES"),

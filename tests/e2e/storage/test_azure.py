@@ -1,0 +1,116 @@
+"""What is particular to Azure, on Azurite: its keys, its two schemes, its folders and its plans."""
+
+import base64
+import time
+
+import pytest
+
+from harness import faults, tables
+from harness.commits import Target
+from harness.gateway import Gateway
+from harness.peers import start_icefence
+
+pytestmark = [pytest.mark.catalogs("icefence-azure"), pytest.mark.slow]  # Azurite installs slowly
+HOST = "lake.dfs.core.windows.net"
+
+
+@pytest.fixture
+def azure(catalog):
+    return catalog.storage
+
+
+@pytest.fixture
+def keyless(host, azure):
+    host.configure({"adls.connection-string": None, "adls.endpoint": azure.endpoint})
+    return host
+
+
+@pytest.mark.parametrize("form", ["key", "Java's key", "SAS", "SAS of a host", "variables"])
+def test_each_form_of_key_commits(keyless, azure, target, tmp_path, form):
+    sas = azure.sas("data")
+    java = "adls.auth.shared-key.account"
+    forms = {
+        "key": {"adls.account-name": "lake", "adls.account-key": azure.key},
+        "Java's key": {f"{java}.name": "lake", f"{java}.key": azure.key},
+        "SAS": {"adls.sas-token": f"?{sas}"},
+        "SAS of a host": {f"adls.sas-token.{HOST}": sas, "adls.sas-token.other": "sig=wrong"},
+    }
+    keyless.configure(forms.get(form, {}))
+    if form == "variables":
+        keyless.env |= {"AZURE_STORAGE_ACCOUNT": "lake", "AZURE_STORAGE_KEY": azure.key}
+    trace = keyless.run("ingest", target.name, target.local([1], tmp_path), "--verbose").stderr
+    assert azure.key not in trace
+    assert sas.partition("sig=")[2][:20] not in trace
+    target.check([1])
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"adls.account-key": base64.b64encode(b"wrong").decode()}, "HTTP 403"),
+        ({"adls.account-key": "not base64!"}, "adls.account-key: it is not base64"),
+        ({"adls.sas-token": "half a token"}, "is not a SAS"),
+        ({"adls.sas-token.other": "sig=x"}, "another account than lake"),
+    ],
+)
+def test_a_bad_key_gets_one_line(keyless, target, settings, cause):
+    keyless.configure(settings)
+    line = keyless.refusal("head", target.name)
+    assert cause in line
+    assert not any(value in line for value in settings.values())
+
+
+@pytest.mark.parametrize("where", ["config", "storage-credentials"])
+def test_a_vended_sas_is_used_and_renewed(keyless, azure, target, proxy, tmp_path, where):
+    lifetimes = iter([-60])  # the first is refused, whatever the catalog says of it
+
+    def vend(body):
+        config = {
+            f"adls.sas-token.{HOST}": azure.sas("data", seconds=next(lifetimes, 3600)),
+            f"adls.sas-token-expires-at-ms.{HOST}": str(int(time.time() + 3600) * 1000),
+        }
+        body[where] = config if where == "config" else [{"prefix": target.folder, "config": config}]
+
+    proxy.on("GET", "/tables/", faults.edit_json(vend), times=None)
+    keyless.run("ingest", target.name, target.local([1], tmp_path))
+    assert proxy.seen("GET", "/tables/")[0].headers["X-Iceberg-Access-Delegation"]
+    target.check([1])
+
+
+def test_a_wasbs_table_keeps_its_spelling(azure, host, name, tmp_path, cleanup):
+    """PyIceberg has no file system for this scheme, so ClickHouse is the reader."""
+    folder = azure.location(f"data/{name}", "wasbs")
+    other = start_icefence(tmp_path / "catalog", azure, "--allow-location", folder)
+    cleanup.enter_context(other.child)
+    host.configure({"uri": other.uri, "allowed-locations": None})
+    target = Target(other, f"{other.new_namespace()}.orders")
+    target.table = tables.create_orders(other, target.name, location=folder)
+    host.run("ingest", target.name, target.local([1, 2], tmp_path))
+    assert target.snapshots()[0].manifest_list in azure.files(folder)
+    clickhouse = host.clickhouse(config=Gateway(host).collection)
+    source = f"iceberg(icefence, url = iceberg_url('{target.name}'))"
+    assert clickhouse.value(f"SELECT sum(id) FROM {source}") == 3
+
+
+def test_a_folder_is_no_orphan(azure, host, target):
+    host.configure({"gc.neighbours": "namespace"})
+    azure.write(f"{target.folder}/data/day=1", b"", metadata={"hdi_isfolder": "true"})
+    azure.write(orphan := f"{target.folder}/data/day=1/empty.parquet", b"")
+    assert [each["path"] for each in host.json("gc", target.name)["orphans"]] == [orphan]
+
+
+def test_only_the_gateway_reads_it(host, target):
+    target.rival([1])
+    first = tables.head_id(target.table)
+    target.rival([2])
+    reads = [f"iceberg_safe_attach('{target.name}')", f"iceberg_changes('{target.name}', {first})"]
+    gateway = Gateway(host)
+    clickhouse = host.clickhouse(config=gateway.collection)
+    for read in reads:
+        line = clickhouse.refusal(f"SELECT id FROM eval({read})")
+        assert "is on Azure" in line
+        assert "plan = gateway" in line
+    host.configure({"plan": "gateway"})
+    clickhouse.restart()
+    found = [clickhouse.value(f"SELECT groupArraySorted(9)(id) FROM eval({r})") for r in reads]
+    assert found == [[1, 2], [2]]
