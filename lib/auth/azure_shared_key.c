@@ -27,15 +27,15 @@ static const char *http_date(arena *scope) {
     struct tm at = {0};
     time_t now = os->wall_ms() / 1000;
     gmtime_r(&now, &at);
-    return text_format(scope, "%.3s, %02d %.3s %d %02d:%02d:%02d GMT", &days[(size_t)at.tm_wday * 3],
-                       at.tm_mday, &months[(size_t)at.tm_mon * 3], at.tm_year + 1900, at.tm_hour,
-                       at.tm_min, at.tm_sec);
+    return text_format(scope, "%.3s, %02d %.3s %d %02d:%02d:%02d GMT",
+                       &days[(size_t)at.tm_wday * 3], at.tm_mday, &months[(size_t)at.tm_mon * 3],
+                       at.tm_year + 1900, at.tm_hour, at.tm_min, at.tm_sec);
 }
 
 static status write_headers(arena *work, buf *out, const http_request *request, error *err) {
-    static const char *const standard[] = {
-        "Content-MD5", "Content-Type",  "Date",  "If-Modified-Since",
-        "If-Match",    "If-None-Match", "If-Unmodified-Since", "Range"};
+    static const char *const standard[] = {"Content-MD5",         "Content-Type", "Date",
+                                           "If-Modified-Since",   "If-Match",     "If-None-Match",
+                                           "If-Unmodified-Since", "Range"};
     const pairs *headers = &request->headers;
     int64_t size =
         request->streamed_body ? request->streamed_body->size : (int64_t)request->body.size;
@@ -65,7 +65,8 @@ static status write_resource(arena *work, buf *out, const char *account, const c
         buf value = buf_make(work, strlen(piece));
         url_decode(&value, slice_of(equals + (*equals != '\0')), false);
         TRY(buf_check(&value, "the query", err));
-        TRY_ALLOC(pairs_add(work, &query, slice_copy(work, (slice){piece, (size_t)(equals - piece)}),
+        TRY_ALLOC(pairs_add(work, &query,
+                            slice_copy(work, (slice){piece, (size_t)(equals - piece)}),
                             buf_contents(&value).data),
                   err);
     }
@@ -86,7 +87,8 @@ status azure_shared_key_sign(arena *scope, const char *account, const char *key,
     TRY(buf_check(&text, "the request to sign", err));
     digest mac;
     TRY_ALLOC(hmac_sha256(secret, buf_contents(&text), &mac), err);
-    const char *signature = base64_encode(&work, (slice){(const char *)mac.bytes, sizeof mac.bytes});
+    const char *signature =
+        base64_encode(&work, (slice){(const char *)mac.bytes, sizeof mac.bytes});
     TRY_ALLOC(signature && pairs_set(scope, &request->headers, "Authorization",
                                      text_format(scope, "SharedKey %s:%s", account, signature)),
               err);

@@ -96,8 +96,7 @@ static status note_sources(batch_files *item, arena *scope, error *err) {
     for (size_t i = 0; i < item->files.count; i++) {
         TRY(storage_stat(&disk, &item->files.items[i], &item->sources[i], err));
         if ((size_t)item->sources[i].size > UPLOAD_MOST_BYTES)
-            return FAIL(err, ERR_LIMIT,
-                        "%s is over the upload limit of %zu bytes; split it",
+            return FAIL(err, ERR_LIMIT, "%s is over the upload limit of %zu bytes; split it",
                         item->files.items[i].uri, UPLOAD_MOST_BYTES);
     }
     return OK;

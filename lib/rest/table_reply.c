@@ -51,8 +51,8 @@ static status localize(arena *scope, const table_reply *table, const char *prefi
     if (!driver->localize)
         return OK;
     location named;
-    bool is_named =
-        location_parse(scope, prefix, &named, err) == OK && named.store == table->table_folder.store;
+    bool is_named = location_parse(scope, prefix, &named, err) == OK &&
+                    named.store == table->table_folder.store;
     return driver->localize(scope, is_named ? &named : &table->table_folder, stated, err);
 }
 

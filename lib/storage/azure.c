@@ -52,8 +52,8 @@ static const credential_provider *const providers[] = {
     &azure_keys_provider, &azure_environment_provider, AZURE_TOKEN_PROVIDERS, NULL};
 
 #define AZURE_DRIVER                                                                               \
-    .has_buckets = true, .is_bucket = is_bucket, .bucket_form = "CONTAINER@ACCOUNT.dfs.core.windows.net", \
-    .needs_gateway = "Azure",                                                                      \
+    .has_buckets = true, .is_bucket = is_bucket,                                                   \
+    .bucket_form = "CONTAINER@ACCOUNT.dfs.core.windows.net", .needs_gateway = "Azure",             \
     .properties = {.endpoint = "adls.endpoint",                                                    \
                    .vended = {.access_key = "adls.account-name",                                   \
                               .secret_key = "adls.account-key",                                    \

@@ -4,7 +4,8 @@
 
 #include "storage/object.h"
 
-/* What some properties say of the storage account that a location names. What is missing is NULL. */
+/* What some properties say of the storage account that a location names. What is missing is NULL.
+ */
 typedef struct {
     const char *container;
     const char *name;

@@ -1,9 +1,9 @@
 /* Finds the keys and the address of an Azure storage account. Iceberg's libraries spell these in
  * several ways: for one account or for all, apart or in a connection string.
  *
- * Enforces R7 (Confined) for Azure: a location names its own host, and a catalog names the location.
- * So a request goes only to one of Microsoft's storage domains or to what the config names, and one
- * account's keys never go to another. */
+ * Enforces R7 (Confined) for Azure: a location names its own host, and a catalog names the
+ * location. So a request goes only to one of Microsoft's storage domains or to what the config
+ * names, and one account's keys never go to another. */
 #include "storage/azure.h"
 
 #include <stdlib.h>
@@ -122,9 +122,10 @@ status azure_account_of(arena *scope, const pairs *properties, const location *o
         out->key = pairs_text(properties, "adls.account-key",
                               pairs_text(properties, "adls.auth.shared-key.account.key",
                                          pairs_get(&general, "accountkey")));
-        out->sas = pairs_text(properties, "adls.sas-token",
-                              pairs_get(&general, "sharedaccesssignature"));
-        out->endpoint = pairs_text(properties, "adls.endpoint", pairs_get(&general, "blobendpoint"));
+        out->sas =
+            pairs_text(properties, "adls.sas-token", pairs_get(&general, "sharedaccesssignature"));
+        out->endpoint =
+            pairs_text(properties, "adls.endpoint", pairs_get(&general, "blobendpoint"));
     }
     const char *own_sas = for_account(properties, "adls.sas-token.", &names);
     out->key = pairs_text(&own, "accountkey", out->key);
@@ -132,8 +133,8 @@ status azure_account_of(arena *scope, const pairs *properties, const location *o
     out->sas_expiry = for_account(properties, "adls.sas-token-expires-at-ms.", &names);
     out->endpoint = pairs_text(&own, "blobendpoint", out->endpoint);
     out->token = pairs_get(properties, "adls.token");
-    choose_address(&names, pairs_text(&own, "endpointsuffix", pairs_get(&general, "endpointsuffix")),
-                   out);
+    choose_address(&names,
+                   pairs_text(&own, "endpointsuffix", pairs_get(&general, "endpointsuffix")), out);
     return OK;
 }
 

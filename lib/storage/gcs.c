@@ -9,7 +9,7 @@ static void gcs_set_defaults(object_store *service) {
 static void gcs_write_url(buf *out, const object_store *service, const location *object) {
     if (service->endpoint)
         s3_write_endpoint_url(out, service->endpoint,
- service->addressing == ADDRESSING_VIRTUAL_HOST, object);
+                              service->addressing == ADDRESSING_VIRTUAL_HOST, object);
     else
         s3_write_endpoint_url(out, "https://storage.googleapis.com", false, object);
 }
@@ -24,7 +24,8 @@ const storage_driver gcs_driver = {
                                   .token = "gcs.oauth2.token"},
                    .vended = {.token = "gcs.oauth2.token"},
                    .vended_expiry = "gcs.oauth2.token-expires-at"},
-    .providers = (const credential_provider *const[]){&properties_provider, GOOGLE_TOKEN_PROVIDERS, NULL},
+    .providers =
+        (const credential_provider *const[]){&properties_provider, GOOGLE_TOKEN_PROVIDERS, NULL},
     .may_be_public = true,
     .set_defaults = gcs_set_defaults,
     .write_url = gcs_write_url,

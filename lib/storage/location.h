@@ -13,8 +13,8 @@ enum {
 #define STORAGE_DRIVERS(X)                                                                         \
     X(STORE_FILE, local_driver)                                                                    \
     X(STORE_S3, s3_driver)                                                                         \
-    X(STORE_GCS, gcs_driver) \
-    X(STORE_ABFS, abfs_driver) \
+    X(STORE_GCS, gcs_driver)                                                                       \
+    X(STORE_ABFS, abfs_driver)                                                                     \
     X(STORE_WASB, wasb_driver)
 
 #define STORE_KIND(kind, driver) kind,

@@ -5,7 +5,7 @@
 #include "base/os.h"
 
 status object_read(arena *scope, const storage *store, const location *file, size_t limit,
-               slice *contents, error *err) {
+                   slice *contents, error *err) {
     http_response response;
     object_call call = {.method = "GET", .purpose = CALL_READ, .reply_limit = limit};
     TRY(object_send(scope, store, file, &call, &response, err));
@@ -16,7 +16,7 @@ status object_read(arena *scope, const storage *store, const location *file, siz
 }
 
 status object_read_tail(arena *scope, const storage *store, const location *file, size_t size,
-                    slice *contents, int64_t *file_size, error *err) {
+                        slice *contents, int64_t *file_size, error *err) {
     object_call call = {.method = "GET", .purpose = CALL_READ, .reply_limit = size};
     TRY_ALLOC(call.range = text_format(scope, "bytes=-%zu", size), err);
     http_response response;

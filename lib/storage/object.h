@@ -1,6 +1,6 @@
 /* What the drivers of object stores share. S3, GCS and Azure all read with GET and HEAD, write with
- * PUT, and list and complain in XML, so the operations are written once. An object_protocol supplies
- * what differs. Callers have checked that the location is allowed. */
+ * PUT, and list and complain in XML, so the operations are written once. An object_protocol
+ * supplies what differs. Callers have checked that the location is allowed. */
 #ifndef ICEFENCE_STORAGE_OBJECT_H
 #define ICEFENCE_STORAGE_OBJECT_H
 
@@ -70,7 +70,7 @@ typedef struct {
 struct object_protocol {
     /* Sets the request's URL, and signs it. */
     status (*address)(arena *scope, object_tries *tries, const object_call *call,
- const credentials *keys, http_request *request, error *err);
+                      const credentials *keys, http_request *request, error *err);
     /* Learns from a refusal where the bucket is, and says whether that is news. Optional. */
     bool (*relocate)(const object_tries *tries, const http_response *refusal);
 

@@ -33,14 +33,16 @@ static status fetch_page(const storage *store, const location *folder, const cha
     TRY(buf_finish(&query, "the listing's query", &call.query, err));
     http_response response;
     TRY(object_send(into->scope, store, folder, &call, &response, err));
-    TRY_IN(xml_walk(response.body, protocol->read_listing, into, err), err, "the listing of %s", folder->uri);
+    TRY_IN(xml_walk(response.body, protocol->read_listing, into, err), err, "the listing of %s",
+           folder->uri);
     if (!into->complete || (into->truncated && !into->next_token))
         return FAIL(err, ERR_MALFORMED, "the listing of %s is incomplete", folder->uri);
     return OK;
 }
 
-static status visit_object(const listing_page *from, const listed_object *object, const location *folder,
-                           storage_visitor visit, void *context, error *err) {
+static status visit_object(const listing_page *from, const listed_object *object,
+                           const location *folder, storage_visitor visit, void *context,
+                           error *err) {
     buf uri = buf_make(from->scope, 2 * LOCATION_MOST_BYTES);
     buf_format(&uri, "%s%s/", storage_drivers[folder->store]->scheme, folder->bucket);
     if (!from->encoded)
@@ -59,8 +61,8 @@ static status visit_object(const listing_page *from, const listed_object *object
     return visit(context, &file, err);
 }
 
-status object_list(const storage *store, const location *folder, storage_visitor visit, void *context,
-               error *err) {
+status object_list(const storage *store, const location *folder, storage_visitor visit,
+                   void *context, error *err) {
     SCRATCH(listing);
     map tokens = {0};
     for (const char *token = NULL;;) {

@@ -105,7 +105,7 @@ static status read_with_retries(const storage *store, const location *file, rang
 }
 
 status object_read_range(const storage *store, const location *file, int64_t offset, int64_t size,
-                     byte_sink sink, error *err) {
+                         byte_sink sink, error *err) {
     SCRATCH(scope);
     range_read read = {.sink = sink, .next = offset, .end = offset + size, .scope = &scope};
     status result = read_with_retries(store, file, &read, err);

@@ -1,6 +1,6 @@
 /* Sends one request to an object store, and decides whether to try again. Every try asks for
- * credentials and is signed anew, so a retry never carries expired keys or an old date. Keys that the
- * store refuses are renewed by credentials_send.
+ * credentials and is signed anew, so a retry never carries expired keys or an old date. Keys that
+ * the store refuses are renewed by credentials_send.
  *
  * A redirect's Location is never followed: it could take our credentials to any host. */
 #include "storage/object.h"
@@ -28,9 +28,9 @@ static error_code code_of(const http_response *response) {
 
 bool object_error_is_temporary(const char *code) {
     /* The last three say that the body was damaged on its way. */
-    static const char *const codes[] = {
-        "RequestTimeout",   "SlowDown",       "InternalError", "ServiceUnavailable",
-        "OperationAborted", "IncompleteBody", "BadDigest",     "Md5Mismatch"};
+    static const char *const codes[] = {"RequestTimeout",     "SlowDown",         "InternalError",
+                                        "ServiceUnavailable", "OperationAborted", "IncompleteBody",
+                                        "BadDigest",          "Md5Mismatch"};
     for (size_t i = 0; i < COUNT_OF(codes); i++)
         if (text_equal(code, codes[i]))
             return true;

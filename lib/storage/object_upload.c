@@ -69,7 +69,8 @@ static status create_in_parts(const storage *store, const location *file,
     const object_protocol *protocol = protocol_of(file);
     transfer job = {{.store = store, .file = file, .size = contents->size}, contents, 0};
     object_upload *upload = &job.upload;
-    job.part_size = STORAGE_PART_BYTES * (1 + (upload->size - 1) / STORAGE_PART_BYTES / PARTS_PER_UPLOAD);
+    job.part_size =
+        STORAGE_PART_BYTES * (1 + (upload->size - 1) / STORAGE_PART_BYTES / PARTS_PER_UPLOAD);
     upload->parts = (size_t)(1 + (upload->size - 1) / job.part_size);
     TRY_ALLOC(upload->etags = NEW_ARRAY(&scope, const char *, upload->parts), err);
     TRACE("storage", "uploading %zu parts of %" PRId64 " bytes", upload->parts, job.part_size);

@@ -1,6 +1,7 @@
 /* Deletes up to 1,000 objects with one request (DeleteObjects). Its reply is 200 even if some of
- * them failed, so only a key that it lists as deleted counts. Those that failed for a passing reason
- * are sent again; the caller deletes the rest one by one, which reports any lasting fault. */
+ * them failed, so only a key that it lists as deleted counts. Those that failed for a passing
+ * reason are sent again; the caller deletes the rest one by one, which reports any lasting fault.
+ */
 #include "storage/s3.h"
 
 #include "base/map.h"

@@ -33,7 +33,8 @@ status s3_add_encryption(arena *scope, const object_tries *tries, call_purpose p
     const pairs *from = NULL;
     for (size_t i = 0; i < COUNT_OF(sources) && !from; i++)
         from = pairs_get(sources[i], "s3.sse.type") ? sources[i] : NULL;
-    const char *type = pairs_text(from, "s3.sse.type", "none"), *key = pairs_get(from, "s3.sse.key");
+    const char *type = pairs_text(from, "s3.sse.type", "none"),
+               *key = pairs_get(from, "s3.sse.key");
     if (strcasecmp(type, "custom") == 0 && purpose != CALL_OTHER) {
         if (from == &store->properties &&
             !text_equal(tries->service->endpoint, store->services[STORE_S3].endpoint))

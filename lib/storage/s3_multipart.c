@@ -47,7 +47,8 @@ status s3_finish_upload(const object_upload *upload, error *err) {
     if (result == OK && xml_find(&scope, response.body, "CompleteMultipartUploadResult"))
         return OK;
     if (result == OK)
-        result = FAIL(err, ERR_UNAVAILABLE, "the store did not confirm the upload of %s", file->uri);
+        result =
+            FAIL(err, ERR_UNAVAILABLE, "the store did not confirm the upload of %s", file->uri);
     /* If a reply was lost, the retry finds no such upload. A name is never used for two contents,
      * so an object of the right size is ours. */
     stored_file found;

@@ -23,7 +23,7 @@ void s3_write_endpoint_url(buf *out, const char *endpoint, bool virtual_hosts,
 }
 
 static status address(arena *scope, object_tries *tries, const object_call *call,
- const credentials *keys, http_request *request, error *err) {
+                      const credentials *keys, http_request *request, error *err) {
     object_store service = *tries->service;
     location target = *tries->object;
     if (call->on_bucket)

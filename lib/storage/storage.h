@@ -35,8 +35,8 @@ typedef struct {
 typedef struct {
     object_store services[STORE_KINDS]; /* with our own credentials */
     VECTOR(storage_grant) grants;
-    pairs properties; /* our own */
-    pairs stated; /* what the catalog says of the table's storage */
+    pairs properties;      /* our own */
+    pairs stated;          /* what the catalog says of the table's storage */
     location_list allowed; /* nothing outside these can be touched */
     http_tls tls;
     deadline due; /* for every operation */

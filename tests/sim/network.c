@@ -190,7 +190,8 @@ status network_send(arena *scope, const http_request *request, http_response *re
     trace("%s %s?%s %s%s", request->method, sent->path, sent->query, fate_names[chosen],
           sent->to_replica ? " TO A STALE REPLICA" : "");
     check_request(sent);
-    world.deletion_failed |= chosen != FATE_DELIVERED && (text_equal(request->method, "DELETE") || text_equal(sent->query, "delete="));
+    world.deletion_failed |= chosen != FATE_DELIVERED && (text_equal(request->method, "DELETE") ||
+                                                          text_equal(sent->query, "delete="));
     if (injected == FAULT_CRASH)
         io_end(injected);
 

@@ -33,8 +33,10 @@ static void no_sleep(int64_t duration) {
 }
 
 #define REPLIES(...) ((const reply[]){__VA_ARGS__, {0}})
-#define DONE {.code = 200}
-#define REFUSAL(status, name) {.code = (status), .body = "<Error><Code>" name "</Code></Error>"}
+#define DONE                                                                                       \
+    { .code = 200 }
+#define REFUSAL(status, name)                                                                      \
+    { .code = (status), .body = "<Error><Code>" name "</Code></Error>" }
 #define S3_KEYS "s3.access-key-id=K,s3.secret-access-key=S,s3.region=us-east-1,"
 #define BLOB "abfss://box@acct.dfs.core.windows.net/a b"
 
@@ -94,13 +96,15 @@ Test(clouds, amazon_gets_the_bucket_in_the_host_name) {
 }
 
 static reply moved(int code, const char *region) {
-    return (reply){code, NULL, {{"x-amz-bucket-region", region}, {"Location", "https://x.example"}}};
+    return (reply){
+        code, NULL, {{"x-amz-bucket-region", region}, {"Location", "https://x.example"}}};
 }
 
 Test(clouds, a_buckets_region_is_learned_once) {
     for (const int *code = (const int[]){301, 307, 400, 0}; *code; code++) {
         const char *text = text_format(&test_scope, "s3://b%d/k", *code);
-        const char *url = text_format(&test_scope, "https://b%d.s3.eu-west-1.amazonaws.com/k", *code);
+        const char *url =
+            text_format(&test_scope, "https://b%d.s3.eu-west-1.amazonaws.com/k", *code);
         ASSERT_OK(put(S3_KEYS, text, REPLIES(moved(*code, "eu-west-1"), DONE)));
         cr_assert_str_eq(sent.items[1].url, url);
         cr_assert(strstr(header(1, "Authorization"), "/eu-west-1/s3/"));
@@ -154,9 +158,8 @@ Test(clouds, our_encryption_key_stays_away_from_the_catalogs_endpoint) {
 Test(clouds, azure_is_reached_at_the_accounts_blob_host) {
     cr_assert_str_eq(url_for("adls.sas-token=sig=1", BLOB),
                      "https://acct.blob.core.windows.net/box/a%20b?sig=1");
-    cr_assert_str_eq(
-        url_for("adls.token=T", "wasb://$root@acct.blob.core.chinacloudapi.cn/k"),
-        "https://acct.blob.core.chinacloudapi.cn/%24root/k");
+    cr_assert_str_eq(url_for("adls.token=T", "wasb://$root@acct.blob.core.chinacloudapi.cn/k"),
+                     "https://acct.blob.core.chinacloudapi.cn/%24root/k");
     cr_assert_str_eq(header(0, "Authorization"), "Bearer T");
     cr_assert_str_eq(url_for("adls.connection-string.acct.dfs.core.windows.net="
                              "https://acct.dfs.core.windows.net/?sig=2",
@@ -195,9 +198,10 @@ static status note_file(void *found, const stored_file *listed, error *err) {
     "<Blob><Name>" name "</Name><Properties><Last-Modified>Mon, 02 Mar 2026 12:00:00 GMT"          \
     "</Last-Modified><ResourceType>" type "</ResourceType></Properties></Blob>"
 #define PAGE(entries, marker)                                                                      \
-    {.code = 200,                                                                                  \
-     .body = "\xEF\xBB\xBF<EnumerationResults><Blobs>" entries "</Blobs><NextMarker>" marker       \
-             "</NextMarker></EnumerationResults>"}
+    {                                                                                              \
+        .code = 200, .body = "\xEF\xBB\xBF<EnumerationResults><Blobs>" entries                     \
+                             "</Blobs><NextMarker>" marker "</NextMarker></EnumerationResults>"    \
+    }
 
 Test(clouds, a_data_lake_listing_is_paged_and_has_no_folders) {
     storage store = store_for("adls.token=T", "abfss://box@acct.dfs.core.windows.net/t",

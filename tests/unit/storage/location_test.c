@@ -54,7 +54,8 @@ Test(location, urls_are_encoded_for_each_addressing_style) {
     cr_assert_str_eq(url_of((object_store){.endpoint = "http://h:9/"}, "s3://b/a b+=%/c"),
                      "http://h:9/b/a%20b%2B%3D%25/c");
     cr_assert_str_eq(
-        url_of((object_store){.endpoint = "https://h", .addressing = ADDRESSING_VIRTUAL_HOST}, "s3://b/k"),
+        url_of((object_store){.endpoint = "https://h", .addressing = ADDRESSING_VIRTUAL_HOST},
+               "s3://b/k"),
         "https://b.h/k");
     cr_assert_str_eq(url_of((object_store){.region = "eu-west-1"}, "s3://b/k"),
                      "https://b.s3.eu-west-1.amazonaws.com/k");
