@@ -19,8 +19,10 @@ add_executable(icefence_cli
   cmd_alter.c
   cmd_attach.c
   cmd_changes.c
+  cmd_compact.c
   cmd_create.c
   cmd_ddl.c
+  cmd_delete.c
   cmd_doctor.c
   cmd_expire.c
   cmd_export.c
@@ -31,6 +33,7 @@ add_executable(icefence_cli
   cmd_head.c
   cmd_history.c
   cmd_ingest.c
+  cmd_leftovers.c
   cmd_partitions.c
   cmd_publish.c
   cmd_recover.c
@@ -47,6 +50,7 @@ add_executable(icefence_cli
   main.c
   output.c
   report.c
+  rewrites.c
   service.c)
 set_target_properties(icefence_cli PROPERTIES OUTPUT_NAME icefence)
 target_link_libraries(icefence_cli PRIVATE icefence_setup)

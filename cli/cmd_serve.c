@@ -41,8 +41,7 @@ static status read_cache_settings(invocation *call, const pairs *keys, byte_cach
                                   error *err) {
     *out = (byte_cache_settings){
         .memory_bytes = (size_t)pairs_int(keys, "cache-memory-size", DEFAULT_MEMORY_MIB * MIB),
-        .folder = pairs_text(keys, "cache-dir",
-                             text_format(call->scope, "%s/cache", call->client->state_dir)),
+        .folder = gateway_cache_folder(call->scope, call->client),
         .disk_bytes = (size_t)pairs_int(keys, "cache-disk-size", DEFAULT_DISK_MIB * MIB),
         .disk_idle_ms = pairs_int(keys, "cache-idle-ms", DEFAULT_IDLE_MS),
         .fetch_timeout_ms = pairs_int(keys, "fetch-timeout-ms", DEFAULT_FETCH_TIMEOUT_MS)};

@@ -12,8 +12,10 @@
     X(cmd_alter)                                                                                   \
     X(cmd_attach)                                                                                  \
     X(cmd_changes)                                                                                 \
+    X(cmd_compact)                                                                                 \
     X(cmd_create)                                                                                  \
     X(cmd_ddl)                                                                                     \
+    X(cmd_delete)                                                                                  \
     X(cmd_doctor)                                                                                  \
     X(cmd_expire)                                                                                  \
     X(cmd_export)                                                                                  \
@@ -24,6 +26,7 @@
     X(cmd_head)                                                                                    \
     X(cmd_history)                                                                                 \
     X(cmd_ingest)                                                                                  \
+    X(cmd_leftovers)                                                                               \
     X(cmd_partitions)                                                                              \
     X(cmd_publish)                                                                                 \
     X(cmd_recover)                                                                                 \

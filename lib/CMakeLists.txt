@@ -127,6 +127,7 @@ add_library(icefence_objects OBJECT
   follow/follow.c
   follow/follow_keys.c
   follow/ledger.c
+  follow/maintain.c
   follow/pace.c
   follow/refresh.c
   follow/table_polls.c
@@ -250,13 +251,21 @@ add_library(icefence_objects OBJECT
   table/read_keys.c
   table/resolve.c
   table/verify.c
+  upkeep/checked_copy.c
+  upkeep/compact.c
+  upkeep/delete_rows.c
   upkeep/expire.c
   upkeep/expire_files.c
   upkeep/expire_policy.c
+  upkeep/fidelity.c
+  upkeep/file_rows.c
   upkeep/gc.c
   upkeep/gc_record.c
+  upkeep/leftovers.c
   upkeep/neighbours_catalog.c
   upkeep/neighbours_folder.c
+  upkeep/rewrite_groups.c
+  upkeep/rewriter.c
   upkeep/upkeep.c
   upkeep/upkeep_delete.c
   upkeep/upkeep_keys.c)

@@ -61,7 +61,10 @@ static status check_durations(const follow_job *job, error *err) {
 
 /* A job is known by what it writes to, so renaming its section loses nothing. */
 static status name_state(arena *owner, follow_job *job, error *err) {
-    const sql_table *written = job->target.database ? &job->target : &job->views.items[0];
+    const sql_table nothing = {"", NULL}; /* in ClickHouse */
+    const sql_table *written = job->target.database ? &job->target
+                               : job->views.count   ? &job->views.items[0]
+                                                    : &nothing;
     const char *source = job->target.name ? "" : table_ref_text(owner, &job->source);
     const char *identity = sql_format(owner, "$q$q$q$q", job->server.url, written->database,
                                       written->name ? written->name : "", source);

@@ -59,6 +59,7 @@ struct follow_job {
     int64_t checked_up_to_us;
     bool failed_in_part;
     bool rebuilt;
+    deadline next_gc; /* of a maintain job */
     /* What an append job last caught up with, and until when it trusts that without asking. */
     uint64_t settled_state;
     deadline settled_until;

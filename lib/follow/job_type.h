@@ -12,6 +12,7 @@
     X(attach)                                                                                      \
     X(refresh)                                                                                     \
     X(export)                                                                                      \
+    X(maintain)                                                                                    \
     X(append)
 
 typedef struct follow_job follow_job;

@@ -32,6 +32,11 @@ status gateway_config_of(const client *from, gateway_config *out, error *err) {
     return OK;
 }
 
+const char *gateway_cache_folder(arena *scope, const client *from) {
+    return pairs_text(config_values(&from->settings, "gateway", NULL), "cache-dir",
+                      text_format(scope, "%s/cache", from->state_dir));
+}
+
 bool gateway_refusal(const http_response *response, error *err) {
     SCRATCH(scope);
     json *body = NULL;

@@ -34,6 +34,9 @@ status gateway_get(arena *scope, const gateway_config *gateway, const char *targ
 /* Whether the reply is a gateway's refusal, which `err` then holds. */
 bool gateway_refusal(const http_response *response, error *err);
 
+/* Where the gateway caches files on disk. NULL when memory runs out. */
+const char *gateway_cache_folder(arena *scope, const client *from);
+
 /* Fails unless a gateway answers on this host, and takes our key. */
 status gateway_probe(const client *from, error *err);
 

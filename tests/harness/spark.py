@@ -26,9 +26,18 @@ def iceberg_jars() -> Path:
 
 
 class Spark(Closing):
-    """A local session whose default catalog is `catalog`. `properties` go to its Iceberg client."""
+    """A local session whose default catalog is `catalog`. `properties` go to its Iceberg client.
 
-    def __init__(self, catalog: Catalog, folder: Path, **properties: str) -> None:
+    The default `jvm` flags favour a quick start.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        folder: Path,
+        jvm: str = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
+        **properties: str,
+    ) -> None:
         client = {"type": "rest", "cache-enabled": "false", **catalog.client_properties()}
         if catalog.on_s3:
             client |= {"io-impl": "org.apache.iceberg.aws.s3.S3FileIO"}
@@ -38,7 +47,7 @@ class Spark(Closing):
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.extraClassPath": f"{iceberg_jars()}/*",
-            "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
+            "spark.driver.extraJavaOptions": jvm,
             "spark.ui.enabled": "false",
             "spark.sql.shuffle.partitions": "2",
             "spark.sql.session.timeZone": "UTC",

@@ -1,0 +1,179 @@
+/* `icefence leftovers`: lists what could still hold erased rows. The lake is searched by
+ * upkeep/leftovers.h. This file adds what this host knows of: the gateway's caches, and the
+ * ClickHouse tables that its jobs fill from the table or export to it. */
+#include "clickhouse/sql.h"
+#include "follow/follow.h"
+#include "rewrites.h"
+#include "table/gateway_client.h"
+#include "upkeep/leftovers.h"
+
+#include <inttypes.h>
+
+static const char out_of_sight[] =
+    "versions and backups of the store, files registered from other folders, other hosts' caches "
+    "and jobs, and copies that no job makes";
+
+static status note_file(void *found, const stored_file *file, error *err) {
+    (void)err;
+    *(bool *)found |= file->size > 0;
+    return OK;
+}
+
+/* Blocks are cached under a hash, so a cache cannot be searched for one table's. */
+static status search_gateway(leftover_search *search, error *err) {
+    SCRATCH(work);
+    const client *from = search->reading->client;
+    error cause;
+    if (gateway_probe(from, &cause) == OK)
+        TRY(leftover_add(search,
+                         (leftover){"cache", "the gateway's memory", ABSENT,
+                                    "a restart after the files are gone empties it"},
+                         err));
+    const char *path = gateway_cache_folder(&work, from);
+    TRY_ALLOC(path, err);
+    storage disk = upload_disk();
+    disk.due = deadline_in(search->reading->timeout_ms);
+    location folder;
+    bool has_blocks = false;
+    if (location_parse(&work, path, &folder, &cause) != OK ||
+        storage_list(&disk, &folder, note_file, &has_blocks, &cause) != OK)
+        return leftover_add(search, (leftover){"unlisted", path, ABSENT, cause.message}, err);
+    leftover blocks = {"cache", path, ABSENT, "delete its files, which is safe at any time"};
+    return has_blocks ? leftover_add(search, blocks, err) : OK;
+}
+
+/* Rows that a lightweight DELETE has only masked count too. */
+static status search_copy(leftover_search *search, const follow_job *job, const sql_table *copy,
+                          error *err) {
+    SCRATCH(work);
+    file_reading reading = *search->reading;
+    reading.server = &job->server;
+    reading.settings = (pairs){0};
+    TRY_ALLOC(pairs_merge(&work, &reading.settings, &search->reading->settings) &&
+                  pairs_add(&work, &reading.settings, "apply_deleted_mask", "0"),
+              err);
+    buf sql = buf_make(&work, SQL_MOST_BYTES);
+    sql_append(&sql, "SELECT count() FROM $t WHERE ", copy);
+    TRY(write_match(&sql, search->where, err));
+    leftover item = {"clickhouse", text_format(&work, "%s.%s", copy->database, copy->name), ABSENT,
+                     "remove them with ALTER TABLE ... DELETE"};
+    clickhouse_result reply;
+    error cause;
+    status result = file_reading_run(&work, &reading, &sql, 1, &reply, &cause);
+    if (result == OK && !slice_to_int64(slice_of(reply.cells.items[0]), &item.rows))
+        item.rows = ABSENT;
+    item.remedy = result == OK ? item.remedy : cause.message;
+    return item.rows == 0 || result == ERR_NOT_FOUND ? OK : leftover_add(search, item, err);
+}
+
+static status search_job(leftover_search *search, const follow_job *job, error *err) {
+    SCRATCH(work);
+    const resolved_table *table = &search->reading->table;
+    catalog *its = NULL;
+    TRY(client_catalog(job->client, job->source.catalog, &its, err));
+    if (its != table->catalog || !job->source.id.name)
+        return OK;
+    const char *theirs = table_id_text(&work, &job->source.id);
+    const char *ours = table_id_text(&work, &table->ref.id);
+    TRY_ALLOC(theirs && ours, err);
+    if (!text_equal(theirs, ours))
+        return OK;
+    if (job->target.name && !job->type->attaches)
+        TRY(search_copy(search, job, &job->target, err));
+    for (size_t i = 0; i < job->views.count; i++)
+        TRY(search_copy(search, job, &job->views.items[i], err));
+    return OK;
+}
+
+static status search_jobs(invocation *call, leftover_search *search, error *err) {
+    bool has_jobs = false;
+    for (size_t i = 0; i < call->client->settings.sections.count; i++)
+        has_jobs |= text_equal(call->client->settings.sections.items[i].kind, "job");
+    follow_jobs jobs = {0};
+    follow_options *options = NEW(call->scope, follow_options);
+    TRY_ALLOC(options, err);
+    if (has_jobs)
+        TRY(follow_jobs_of(call->scope, call->client, &(text_list){0}, options, &jobs, err));
+    for (size_t i = 0; i < jobs.count; i++)
+        TRY(search_job(search, jobs.items[i], err));
+    return OK;
+}
+
+static json *leftover_to_json(arena *scope, const leftover *item) {
+    json *out = json_new(scope, JSON_OBJECT);
+    bool built = json_set(out, "kind", json_new_text(scope, item->kind)) &&
+                 json_set(out, "name", json_new_text(scope, item->name)) &&
+                 json_set(out, "rows", count_to_json(scope, item->rows)) &&
+                 json_set(out, "remedy", json_new_text(scope, item->remedy));
+    return built ? out : NULL;
+}
+
+static status print_found(const invocation *call, const leftover_list *found, error *err) {
+    json *out = json_new(call->scope, JSON_OBJECT), *list = json_new(call->scope, JSON_ARRAY);
+    for (const leftover *item = found->items; item != found->items + found->count; item++) {
+        SCRATCH(work);
+        const char *rows = item->rows == ABSENT
+                               ? "not searched"
+                               : text_format(&work, "%" PRId64 " found", item->rows);
+        char *line = rows ? text_format(&work, "%-10s %s (%s): %s", item->kind, item->name, rows,
+                                        item->remedy)
+                          : NULL;
+        for (char *at = line; at && *at; at++)
+            *at = (char)((unsigned char)*at < ' ' ? '?' : *at);
+        if (call->json)
+            TRY_ALLOC(json_push(list, leftover_to_json(call->scope, item)), err);
+        else
+            TRY(print_line(line, err));
+    }
+    TRY_ALLOC(json_set(out, "erased", json_new_bool(call->scope, found->count == 0)) &&
+                  (!call->json || json_set(out, "leftovers", list)) &&
+                  json_set(out, "not_checked", json_new_text(call->scope, out_of_sight)),
+              err);
+    return print_object(call, out, err);
+}
+
+static status search_all(invocation *call, const rewrite_target *target, leftover_search *search,
+                         error *err) {
+    TRY(filter_parse(call->scope, target->options.where, search->reading->table.schema,
+                     &search->where, err));
+    TRY(leftovers_in_lake(search, err));
+    TRY(search_gateway(search, err));
+    return search_jobs(call, search, err);
+}
+
+static status run(invocation *call, error *err) {
+    rewrite_target target;
+    TRY(rewrite_target_of(call, true, &target, err));
+    if (target.table.ref || target.table.snapshot_id != ABSENT)
+        return USAGE_ERROR(call, err, "every branch and tag is searched; leave out the @ part");
+    file_reading reading;
+    TRY(file_reading_open(call->scope, call->client, &target.table, target.options.server,
+                          target.options.timeout_ms, true, &reading, err));
+    leftover_search search = {call->scope, &reading, .progress = target.options.progress};
+    status result = search_all(call, &target, &search, err);
+    progress_clear(&target.progress);
+    TRY_IN(result, err, "%s", reading.table.name);
+    TRY(print_found(call, &search.found, err));
+    return search.found.count == 0
+               ? OK
+               : FAIL(err, ERR_EXISTS, "%s: the rows may remain in %zu place%s", reading.table.name,
+                      search.found.count, search.found.count == 1 ? "" : "s");
+}
+
+const command cmd_leftovers = {
+    .name = "leftovers",
+    .operands = "TABLE",
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .summary = "List whatever could still hold deleted rows",
+    .details = "It searches the files of every snapshot, and the ClickHouse tables of this\n"
+               "host's jobs. It also lists orphans, staged files and the gateway's caches.\n"
+               "The exit status is 0 only if it finds nothing.",
+    .options =
+        (const command_option[]){
+            {"where", "FILTER", "the rows to look for, as given to delete"},
+            SERVER_OPTIONS,
+            {0},
+        },
+    .run = run,
+};
