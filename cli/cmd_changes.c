@@ -8,6 +8,8 @@ static status read_request(invocation *call, changes_request *request, error *er
     if (!pairs_get(options, "after"))
         return USAGE_ERROR(call, err, "--after is needed: a snapshot id, or 0 for the whole table");
     *request = (changes_request){.skip_deletes = pairs_get(options, "skip-deletes"),
+                                 .with_deletes = pairs_get(options, "with-deletes"),
+                                 .net = pairs_get(options, "net"),
                                  .marker = pairs_get(options, "marker"),
                                  .row_ids = pairs_get(options, "row-ids"),
                                  .in_parts = pairs_get(options, "files-done")};
@@ -61,6 +63,8 @@ const command cmd_changes = {
         (const command_option[]){
             {"after", "ID", "the cursor: the last snapshot read, or 0 for the whole table"},
             {"until", "ID", "stop at this snapshot instead of the head"},
+            {"with-deletes", NULL, "also give the rows that went, and add _iceberg_sign"},
+            {"net", NULL, "with that, leave out rows that went and came again"},
             {"skip-deletes", NULL, "pass over overwrites and deletes"},
             {"marker", NULL, "add a row that carries the next cursor"},
             {"row-ids", NULL, "add the columns _iceberg_file and _iceberg_row"},

@@ -10,6 +10,7 @@
 #include "gateway/derive/object_key.h"
 
 #include <inttypes.h>
+#include <openssl/crypto.h>
 
 /* Nothing that is served ever changes, so its age says nothing. */
 #define MODIFIED_HTTP "Wed, 01 Jan 2020 00:00:00 GMT"
@@ -115,12 +116,29 @@ static status serve_stored(s3_call *call, const served_file *file, error *err) {
     return OK;
 }
 
+/* Replaces a key that spells out a path with the one under which that file would be shown. */
+static status key_by_path(const s3_call *call, const char **key, error *err) {
+    const char *hex = *key + strlen(BY_PATH_FOLDER "/"), *shown = NULL;
+    const char *base = call->opened.view->shown.location;
+    char *path = arena_zeroed(call->scope, strlen(hex) + 1, 1);
+    location where;
+    TRY_ALLOC(path, err);
+    if (!OPENSSL_hexstr2buf_ex((unsigned char *)path, strlen(hex), NULL, hex, '\0') ||
+        location_parse(call->scope, path, &where, &(error){0}) != OK)
+        return OK;
+    TRY(shown_path(call->scope, base, path, &where, &shown, err));
+    TRY_ALLOC(*key = object_key(call->scope, shown + strlen(base)), err);
+    return OK;
+}
+
 static status serve_object(s3_call *call, const char *asked, error *err) {
     const snapshot_view *view = call->opened.view;
     const char *folder = call->opened.pin->folder;
     const char *key =
         object_key(call->scope, asked + (text_starts_with(asked, folder) ? strlen(folder) : 0));
     TRY_ALLOC(key, err);
+    if (text_starts_with(key, BY_PATH_FOLDER "/"))
+        TRY(key_by_path(call, &key, err));
     if (text_equal(asked, view->metadata.key))
         return serve_derived(call, &view->metadata, err);
     if (text_equal(key, view->list.key))

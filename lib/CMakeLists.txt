@@ -192,8 +192,10 @@ add_library(icefence_objects OBJECT
   plan/changes_options.c
   plan/changes_pinned.c
   plan/changes_range.c
+  plan/changes_signed.c
   plan/delete_index.c
   plan/deletion_vectors.c
+  plan/diff_select.c
   plan/examine.c
   plan/file_columns.c
   plan/file_deletes.c
@@ -205,6 +207,8 @@ add_library(icefence_objects OBJECT
   plan/prune.c
   plan/scan.c
   plan/scan_cost.c
+  plan/snapshot_diff.c
+  plan/snapshot_rows.c
   plan/table_files.c
   rest/catalog.c
   rest/catalog_config.c

@@ -10,11 +10,6 @@
     "    read_overflow_mode = 'throw', read_overflow_mode_leaf = 'throw',\n"                       \
     "    timeout_overflow_mode = 'throw', result_overflow_mode = 'throw'"
 
-static void write_names(buf *out, const data_type *columns) {
-    for (size_t i = 0; i < columns->field_count; i++)
-        sql_append(out, "$s$n", i ? ", " : "", columns->fields[i].name);
-}
-
 static void write_table(buf *out, const data_type *columns, const sql_table *rows) {
     sql_append(out, "CREATE TABLE $t\n(\n", rows);
     for (size_t i = 0; i < columns->field_count; i++) {
@@ -55,7 +50,7 @@ void ddl_incremental_view(buf *out, const char *reference, const data_type *colu
     write_table(out, columns, &rows);
     sql_append(out, "CREATE MATERIALIZED VIEW $t\nREFRESH EVERY 1 MINUTE APPEND TO $t\nAS SELECT ",
                &feed, &rows);
-    write_names(out, columns);
+    clickhouse_names(out, columns);
     sql_append(out,
                ", _iceberg_snapshot_id, _iceberg_sequence_number, _iceberg_marker\n"
                "FROM eval(iceberg_changes_with($q,\n"
@@ -72,7 +67,7 @@ void ddl_incremental_view(buf *out, const char *reference, const data_type *colu
                   "    min_insert_block_size_bytes = 1000000000000000, "
                   "aggregate_functions_null_for_empty = 0,\n" WHOLE_RESULT ";\n\n");
     sql_append(out, "CREATE VIEW $t\nAS SELECT ", view);
-    write_names(out, columns);
+    clickhouse_names(out, columns);
     sql_append(out, " FROM $t WHERE NOT _iceberg_marker;", &rows);
 }
 

@@ -120,6 +120,13 @@ static void write_missing(buf *out, const schema_field *field) {
     buf_char(out, ')');
 }
 
+void clickhouse_names(buf *out, const data_type *columns) {
+    for (size_t i = 0; i < columns->field_count; i++) {
+        buf_text(out, i ? ", " : "");
+        sql_name(out, columns->fields[i].name);
+    }
+}
+
 void clickhouse_empty_select(buf *out, const data_type *columns) {
     buf_text(out, "SELECT ");
     for (size_t i = 0; i < columns->field_count; i++) {

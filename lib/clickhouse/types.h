@@ -22,6 +22,9 @@ bool clickhouse_reader_type_differs(const schema_field *field);
 /* "`name` Type, ..." for the fields of a struct. */
 void clickhouse_columns(buf *out, const data_type *columns);
 
+/* "`name`, ..." for the same. */
+void clickhouse_names(buf *out, const data_type *columns);
+
 /* A SELECT with these columns and no rows. */
 void clickhouse_empty_select(buf *out, const data_type *columns);
 

@@ -1,6 +1,7 @@
 /* Plans one step of an incremental read. It finds the snapshots after the cursor, and takes their
  * added files up to the step's bounds. Under `plan = gateway` the gateway serves those. Otherwise
- * the SELECT lists them, or uses the pinned reader, and the step is halved until its text fits. */
+ * the SELECT lists them, or uses the pinned reader, and the step is halved until its text fits.
+ * A range of the change feed that has more than appends goes to changes_signed.c instead. */
 #include "plan/changes.h"
 
 #include "base/os.h"
@@ -12,6 +13,7 @@
 #include "plan/changes_gateway.h"
 #include "plan/changes_pinned.h"
 #include "plan/changes_range.h"
+#include "plan/changes_signed.h"
 #include "plan/scan.h"
 
 #include <inttypes.h>
@@ -269,6 +271,7 @@ static status write_marker(const stepper *job, buf *out) {
         sql_name(out, columns.fields[i].name);
         buf_text(out, ", ");
     }
+    buf_text(out, job->request->with_deletes ? "toInt8(0) AS " SIGN_COLUMN ", " : "");
     bool moves = step->snapshot_id != job->request->after && !step->load_pending;
     buf_format(out, "true AS " MARKER_COLUMN " FROM numbers(%d))", moves);
     return OK;
@@ -295,32 +298,91 @@ static status write_reader_types(const stepper *job, buf *out, buf *ending) {
     return buf_check(out, "the SELECT", job->err);
 }
 
-static status write_step(stepper *job) {
-    static const char opening[] = "SELECT * FROM (SELECT *, false AS " MARKER_COLUMN " FROM (";
-    const resolved_table *table = job->table;
+static status check_schema(const stepper *job) {
+    int64_t id = job->request->schema_id;
+    const schema *old = id <= INT32_MAX ? metadata_schema(job->table->metadata, (int32_t)id) : NULL;
+    if (!old)
+        return FAIL(job->err, ERR_CONFLICT, "it has no schema %" PRId64 "; name a current one", id);
+    for (size_t i = 0; i < old->columns.field_count; i++) {
+        const schema_field *then = &old->columns.fields[i];
+        const schema_field *now = type_child_by_name(&job->table->schema->columns, then->name);
+        if (now && now->id != then->id)
+            return FAIL(job->err, ERR_CONFLICT,
+                        "'%s' is another column than in schema %" PRId64
+                        "; create the target again, and read after snapshot 0",
+                        now->name, id);
+    }
+    return OK;
+}
+
+static status check_request(const stepper *job) {
     const changes_request *request = job->request;
-    if (table->metadata->format_version < 2)
+    if (request->with_deletes && (request->skip_deletes || request->row_ids))
+        return FAIL(job->err, ERR_INVALID, "with-deletes goes with neither skip-deletes nor row-ids");
+    if (request->net && !request->with_deletes)
+        return FAIL(job->err, ERR_INVALID, "the option net needs with-deletes");
+    if (request->with_deletes && type_child_by_name(&job->table->schema->columns, SIGN_COLUMN))
+        return FAIL(job->err, ERR_UNSUPPORTED,
+                    "it has a column named " SIGN_COLUMN " of its own; rename it");
+    if (job->table->metadata->format_version < 2)
         return FAIL(job->err, ERR_UNSUPPORTED,
                     "format version 1 has no sequence numbers to keep a cursor by; set the table "
                     "property format-version to 2, then rebuild by reading after snapshot 0");
-    TRY(changes_range_of(job->scope, table->metadata, table->snapshot, request, &job->range,
-                         job->err));
+    return request->checks_schema ? check_schema(job) : OK;
+}
+
+/* Sets `*is_signed` for a range of the change feed in which rows may go. */
+static status find_range(stepper *job, bool *is_signed) {
+    const resolved_table *table = job->table;
+    changes_request request = *job->request;
+    const snapshot *head = table->snapshot;
+    /* The feed's first load may be of any snapshot. */
+    if (request.with_deletes && request.after == 0 && request.until)
+        head = metadata_snapshot(table->metadata, request.until);
+    status result =
+        changes_range_of(job->scope, table->metadata, head, &request, &job->range, job->err);
+    if (result != ERR_CONFLICT || !request.with_deletes || request.after == 0)
+        return result;
+    /* An expired cursor cannot be compared with anything, but an append leads on from it. */
+    const snapshot *child = child_of_expired(table, request.after);
+    request.until = child ? child->id : 0;
+    *is_signed = !child ||
+                 changes_range_of(job->scope, table->metadata, head, &request, &job->range,
+                                  job->err) != OK ||
+                 !job->range.items[0].may_add_rows;
+    return OK;
+}
+
+static status write_step(stepper *job) {
+    static const char all_came[] = "SELECT *, toInt8(1) AS " SIGN_COLUMN " FROM (";
+    static const char opening[] = "SELECT * FROM (SELECT *, false AS " MARKER_COLUMN " FROM (";
+    const resolved_table *table = job->table;
+    const changes_request *request = job->request;
+    bool is_signed = false;
+    TRY(check_request(job));
+    TRY(find_range(job, &is_signed));
+    bool adds_sign = request->with_deletes && !is_signed;
     buf sql = job->rows, ending = buf_make(job->scope, SQL_MOST_BYTES);
     buf_text(&ending, " WHERE ");
     write_settings_guard(&ending, table->metadata);
     if (request->reader_types)
         TRY(write_reader_types(job, &sql, &ending));
     TRY(buf_check(&ending, "the SELECT", job->err));
-    size_t start = sql.size, needed = start + ending.size;
+    size_t start = sql.size, needed = start + ending.size + (adds_sign ? sizeof all_came : 0);
     if (request->marker) { /* a trial, to leave it room; the numbers may still grow */
         TRY(write_marker(job, &sql));
         needed += sql.size - start + sizeof opening + 2 * sizeof "-9223372036854775808";
         buf_truncate(&sql, start);
     }
     job->rows.limit -= needed < sql.limit ? needed : sql.limit;
-    TRY(request->after == 0 && job->range.count > 0 ? first_load(job) : next_appends(job));
+    if (is_signed)
+        TRY(changes_signed_step(&job->rows, job->client, table, request, job->step, job->err));
+    else
+        TRY(request->after == 0 && job->range.count > 0 ? first_load(job) : next_appends(job));
     buf_text(&sql, request->marker ? opening : "");
+    buf_text(&sql, adds_sign ? all_came : "");
     buf_slice(&sql, buf_contents(&job->rows));
+    buf_text(&sql, adds_sign ? ")" : "");
     if (request->marker)
         TRY(write_marker(job, &sql));
     buf_slice(&sql, buf_contents(&ending));
@@ -350,9 +412,12 @@ status changes_resolve(arena *scope, client *from, slice text, const resolve_opt
     TRY(resolve_text(scope, from, text, &lookup, out, err));
     const snapshot *head = out->snapshot;
     int64_t after = request->after;
-    if (lookup.all_snapshots || !head ||
-        ((after == 0 || after == head->id || after == head->parent_id) &&
-         (request->until == 0 || request->until == head->id)))
+    /* The feed reads the cursor's own snapshot too, even if the table is empty now. */
+    bool is_near = head ? after == 0 || after == head->id ||
+                              (after == head->parent_id && !request->with_deletes)
+                        : after == 0 || !request->with_deletes;
+    if (lookup.all_snapshots ||
+        (is_near && (!head || request->until == 0 || request->until == head->id)))
         return OK;
     lookup.all_snapshots = true;
     return resolve_text(scope, from, text, &lookup, out, err);

@@ -35,6 +35,14 @@ typedef struct {
     /* `row-ids`: adds _iceberg_file (String) and _iceberg_row (Int64) after the cursor columns.
      * Together they identify a row, so that a target can drop those that arrive twice. */
     bool row_ids;
+    /* `with-deletes`: the change feed. Adds _iceberg_sign (Int8) after the cursor columns: 1 for a
+     * row that came, -1 for one that went. `after` and `until` may be any retained snapshots. */
+    bool with_deletes;
+    /* `net`: with that, a row that went and an equal one that came cancel out. */
+    bool net;
+    /* `schema=ID`: fail if a column name of that schema now belongs to another column. */
+    bool checks_schema;
+    int64_t schema_id;
     /* Gives columns the types of ClickHouse's own reader; see changes_options.c. */
     bool reader_types;
 

@@ -10,8 +10,7 @@
 
 #include <inttypes.h>
 
-/* How many last segments of a path it takes to tell all the snapshot's files apart. */
-static status distinct_depth(const table_files *live, size_t *depth, error *err) {
+status distinct_depth(const table_files *live, size_t *depth, error *err) {
     for (*depth = 1;; ++*depth) {
         SCRATCH(work);
         map seen = {0};
@@ -29,17 +28,11 @@ static status distinct_depth(const table_files *live, size_t *depth, error *err)
     }
 }
 
-status write_listed_paths(buf *out, const client *from, const resolved_table *table,
-                          const snapshot *at, const file_plan *plan, size_t spare, error *err) {
-    SCRATCH(work);
-    live_files live;
-    size_t depth = 0;
-    manifest_source source = manifest_source_of(from, table);
-    TRY(live_files_load(&work, &source, table->metadata, at, NULL, MANIFEST_NO_STATS, &live, err));
-    TRY(distinct_depth(&live.files, &depth, err));
+status write_path_condition(buf *out, const table_file *files, size_t count, size_t depth,
+                            size_t spare, error *err) {
     path_suffix_write(out, depth);
-    for (size_t i = 0; i < plan->count; i++) {
-        const char *path = plan->files[i].where.path;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = files[i].where.path;
         if (depth > 1 &&
             path_suffix(path, depth + spare).data == path_suffix(path, depth + spare - 1).data)
             return FAIL(err, ERR_UNSUPPORTED, "the end of its path does not single out %s", path);
@@ -50,10 +43,22 @@ status write_listed_paths(buf *out, const client *from, const resolved_table *ta
     return OK;
 }
 
-/* A reply that holds only the snapshots of refs does not show whether the parent has expired. */
+status write_listed_paths(buf *out, const client *from, const resolved_table *table,
+                          const snapshot *at, const file_plan *plan, size_t spare, error *err) {
+    SCRATCH(work);
+    live_files live;
+    size_t depth = 0;
+    manifest_source source = manifest_source_of(from, table);
+    TRY(live_files_load(&work, &source, table->metadata, at, NULL, MANIFEST_NO_STATS, &live, err));
+    TRY(distinct_depth(&live.files, &depth, err));
+    return write_path_condition(out, plan->files, plan->count, depth, spare, err);
+}
+
+/* Replaces a snapshot with its parent. A reply that holds only the snapshots of refs does not show
+ * whether that has expired. */
 static status find_parent(arena *scope, client *from, const resolved_table *table,
                           const snapshot **parent, error *err) {
-    int64_t id = table->snapshot->parent_id;
+    int64_t id = (*parent)->parent_id;
     if ((*parent = metadata_snapshot(table->metadata, id)))
         return OK;
     const table_metadata *history = NULL;
@@ -89,17 +94,22 @@ status check_virtual_columns(const table_metadata *table, error *err) {
     return OK;
 }
 
+status pinned_table_at(arena *scope, client *from, const resolved_table *table, const snapshot *at,
+                       pinned_table *out, error *err) {
+    resolved_table view = *table;
+    view.snapshot = at;
+    view.stored_head_differs |= at != table->snapshot;
+    TRY(pinned_table_of(&view, out, err));
+    TRY(pinned_check(out, err));
+    return examine_snapshot(scope, from, &view, &out->findings, err);
+}
+
 status changes_pinned_select(buf *out, client *from, const resolved_table *table,
                              const snapshot *at, const file_plan *plan, pinned_share share,
                              error *err) {
     SCRATCH(scope);
-    resolved_table view = *table;
-    view.snapshot = at;
-    view.stored_head_differs |= at != table->snapshot;
     pinned_table pinned;
-    TRY(pinned_table_of(&view, &pinned, err));
-    TRY(pinned_check(&pinned, err));
-    TRY(examine_snapshot(&scope, from, &view, &pinned.findings, err));
+    TRY(pinned_table_at(&scope, from, table, at, &pinned, err));
     if (share != PINNED_WHOLE || plan->row_ids)
         TRY(check_virtual_columns(table->metadata, err));
 
@@ -107,7 +117,7 @@ status changes_pinned_select(buf *out, client *from, const resolved_table *table
     if (share == PINNED_LISTED)
         TRY(write_listed_paths(&condition, from, table, at, plan, 0, err));
     else if (share == PINNED_APPENDED)
-        TRY(write_appended(&condition, from, &view, pinned, err));
+        TRY(write_appended(&condition, from, table, pinned, err));
     TRY(buf_check(&condition, "the SELECT", err));
     pinned.condition = condition.data;
     pinned.extra_columns = text_format(

@@ -52,6 +52,39 @@ bool position_deletes_may_name(const data_file *deletes, const char *path) {
     return scalar_compare(&lower, &value) <= 0 && scalar_compare(&value, &upper) <= 0;
 }
 
+slice position_deletes_only_path(const data_file *deletes) {
+    const column_stats *paths = data_file_column(deletes, ID_FILE_PATH);
+    if (!deletes->referenced_data_file && paths && slice_equal(paths->lower, paths->upper))
+        return paths->lower;
+    return slice_of(deletes->referenced_data_file);
+}
+
+static bool is_below(const data_type *type, slice upper, slice lower) {
+    scalar high, low;
+    error ignored;
+    return upper.data && lower.data && scalar_decode(type, upper, &high, &ignored) == OK &&
+           scalar_decode(type, lower, &low, &ignored) == OK && scalar_compare(&high, &low) < 0;
+}
+
+/* Bounds leave out NULLs and NaNs, and writers disagree on the order of UUIDs. */
+static bool keys_are_apart(const schema_field *key, const column_stats *a, const column_stats *b) {
+    if (!key || !a || !b || scalar_form_of(key->type.kind) == HOLDS_REAL ||
+        key->type.kind == TYPE_UUID || (a->null_count != 0 && b->null_count != 0))
+        return false;
+    return is_below(&key->type, a->upper, b->lower) || is_below(&key->type, b->upper, a->lower);
+}
+
+bool equality_deletes_may_match(const table_metadata *table, const data_file *deletes,
+                                const data_file *data) {
+    for (size_t i = 0; i < deletes->equality_count; i++) {
+        int32_t id = (int32_t)deletes->equality_ids[i];
+        if (keys_are_apart(type_child_by_id(&table->current_schema->columns, id),
+                           data_file_column(deletes, id), data_file_column(data, id)))
+            return false;
+    }
+    return true;
+}
+
 status delete_index_build(arena *scope, const table_metadata *table, const table_files *deletes,
                           delete_index *out, error *err) {
     *out = (delete_index){.table = table, .deletes = *deletes};

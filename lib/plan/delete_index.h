@@ -20,6 +20,13 @@ status partition_key(arena *scope, const table_metadata *table, const table_file
 /* Whether position deletes may name the data file that its manifest calls `path`. */
 bool position_deletes_may_name(const data_file *deletes, const char *path);
 
+/* The path that they name, if they name only one. Otherwise `data` is NULL. */
+slice position_deletes_only_path(const data_file *deletes);
+
+/* False if the bounds of a key column prove that no row of `data` has a deleted key. */
+bool equality_deletes_may_match(const table_metadata *table, const data_file *deletes,
+                                const data_file *data);
+
 typedef struct {
     const table_metadata *table;
     table_files deletes;

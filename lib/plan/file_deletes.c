@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "clickhouse/sql.h"
+#include "clickhouse/statement.h"
 #include "clickhouse/types.h"
 #include "plan/delete_index.h"
 #include "plan/deletion_vectors.h"
@@ -218,19 +219,19 @@ static status write_rows(buf *out, const merger *in) {
     return OK;
 }
 
-/* A NULL must equal a NULL here, so each column becomes a flag and a value. */
+void write_nullable_key(buf *out, const schema_field *key) {
+    schema_field plain = *key;
+    plain.required = true;
+    sql_append(out, "isNull($n), ifNull($n, ", key->name, key->name);
+    clickhouse_convert(out, "", NULL, &plain);
+    buf_char(out, ')');
+}
+
 static void write_key(buf *out, const equality_group *group) {
     buf_text(out, group->is_global ? "(0" : "(" PARTITION);
     for (size_t i = 0; i < group->keys.count; i++) {
-        schema_field plain = group->keys.items[i];
-        plain.required = true;
-        buf_text(out, ", isNull(");
-        sql_name(out, plain.name);
-        buf_text(out, "), ifNull(");
-        sql_name(out, plain.name);
         buf_text(out, ", ");
-        clickhouse_convert(out, "", NULL, &plain);
-        buf_char(out, ')');
+        write_nullable_key(out, &group->keys.items[i]);
     }
     buf_char(out, ')');
 }
@@ -300,8 +301,6 @@ status file_deletes_select(buf *out, const manifest_source *source, const resolv
         TRY(deletion_vectors_select(out, source->store, &in.vectors, in.vector_files.items, err));
         buf_char(out, ')');
     }
-    /* Under 'break', a profile's limit on a set or a join would bring deleted rows back. */
-    buf_text(out, " SETTINGS set_overflow_mode = 'throw', join_overflow_mode = 'throw', "
-                  "group_by_overflow_mode = 'throw', read_overflow_mode = 'throw')");
+    buf_text(out, WHOLE_SETS ")");
     return buf_check(out, "the SELECT", err);
 }

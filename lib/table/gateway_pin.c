@@ -49,6 +49,13 @@ const char *pin_url(arena *scope, const char *address, const pin *of) {
     return text_format(scope, "http://%s/%s/%s/", address, of->bucket.text, of->folder);
 }
 
+const char *pin_key_of_path(arena *scope, const pin *of, const char *path) {
+    buf key = buf_make(scope, MOST_FOLDER_BYTES + 4 * LOCATION_MOST_BYTES);
+    buf_format(&key, "%s/" BY_PATH_FOLDER "/", of->folder);
+    buf_hex(&key, path, strlen(path));
+    return key.failure == OK ? key.data : NULL;
+}
+
 static bool take_fingerprint(const char *text, fingerprint *out) {
     if (strlen(text) != sizeof out->text - 1)
         return false;

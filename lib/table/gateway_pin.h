@@ -17,6 +17,9 @@
 #define APPENDED_FOLDER "_appended"
 #define ELSEWHERE_FOLDER "elsewhere"
 
+/* In a pin's folder, each file of the snapshot is also at BY_PATH_FOLDER/PATH-IN-HEX. */
+#define BY_PATH_FOLDER "_by_path"
+
 typedef struct {
     const char *table; /* catalog:namespace.table */
     fingerprint uuid;
@@ -35,6 +38,9 @@ status pin_make(arena *scope, const char *secret, const resolved_table *table, i
 
 /* NULL if memory runs out. */
 const char *pin_url(arena *scope, const char *address, const pin *of);
+
+/* The key, in the pin's bucket, of the file that has this path in the manifests. Or NULL. */
+const char *pin_key_of_path(arena *scope, const pin *of, const char *path);
 
 /* ERR_DENIED unless `bucket` is the MAC of `folder`. The result does not borrow from them. */
 status pin_parse(arena *scope, const char *secret, slice bucket, slice folder, pin *out,
