@@ -1,11 +1,10 @@
 /* The ddl command prints SQL for the user to run: a database over the gateway, or the incremental
- * view and the export casts of one table. It sends nothing to ClickHouse. */
+ * view, the aggregate view and the export casts of one table. It sends nothing to ClickHouse. */
 #include "clickhouse/ddl.h"
 #include "clickhouse/types.h"
 #include "command.h"
 #include "table/gateway_client.h"
 #include "table/resolve.h"
-#include "json/writer.h"
 
 static status name_option(invocation *call, const char *option, sql_table *name, error *err) {
     const char *text = pairs_get(&call->options, option);
@@ -14,29 +13,49 @@ static status name_option(invocation *call, const char *option, sql_table *name,
     return result;
 }
 
+/* Prints the script, under `key` if JSON was asked for. */
+static status print_script(invocation *call, const char *key, const buf *script, error *err) {
+    const char *sql = NULL;
+    TRY(buf_finish(script, "the output", &sql, err));
+    if (!call->json)
+        return print_line(sql, err);
+    json *object = json_new(call->scope, JSON_OBJECT);
+    TRY_ALLOC(json_set(object, key, json_new_text(call->scope, sql)), err);
+    return print_json(object, err);
+}
+
+static bool wants_aggregates(const invocation *call) {
+    return pairs_get(&call->options, "group-by") || pairs_get(&call->options, "sum");
+}
+
+static status print_aggregates(invocation *call, const resolved_table *table, sql_table view,
+                               error *err) {
+    aggregates wanted;
+    TRY_IN(aggregates_of(call->scope, table->schema, pairs_get(&call->options, "group-by"),
+                         pairs_get(&call->options, "sum"), &wanted, err),
+           err, "%s", table->name);
+    if (!pairs_get(&call->options, "view"))
+        view.name = text_format(call->scope, "%s_totals", view.name);
+    TRY_ALLOC(view.name, err);
+    buf script = buf_make(call->scope, 64 * MIB);
+    ddl_aggregate_view(&script, table->name, &wanted, &view);
+    return print_script(call, "aggregate_view", &script, err);
+}
+
 /* The one output of icefence that holds the gateway's key. */
 static status print_database(invocation *call, const char *name, error *err) {
     if (!*name || call->operands.count || pairs_get(&call->options, "view") ||
-        pairs_get(&call->options, "export"))
+        pairs_get(&call->options, "export") || wants_aggregates(call))
         return USAGE_ERROR(call, err,
                            "--database needs a name, and takes no TABLE, --view or --export");
     gateway_config gateway;
     catalog *from = NULL;
-    const char *sql = NULL;
     TRY(gateway_config_of(call->client, &gateway, err));
     TRY(client_catalog(call->client, pairs_get(&call->options, "catalog"), &from, err));
-    buf script = buf_make(call->scope, MIB), text = buf_make(call->scope, 8 * MIB);
+    buf script = buf_make(call->scope, MIB);
     ddl_database(&script, name, catalog_name(from), gateway.listen, gateway.access_key,
                  gateway.secret_key);
-    TRY(buf_finish(&script, "the output", &sql, err));
-    if (!call->json)
-        return print_line(sql, err);
-    json_writer to = {.out = &text};
-    json_begin_object(&to, NULL);
-    json_put_text(&to, "database", sql);
-    json_end_object(&to);
-    TRY(buf_check(&text, "the output", err));
-    return print_line(text.data, err);
+    return print_script(call, "database", &script, err);
 }
 
 static status run(invocation *call, error *err) {
@@ -45,6 +64,8 @@ static status run(invocation *call, error *err) {
         return print_database(call, database, err);
     if (call->operands.count == 0 || pairs_get(&call->options, "catalog"))
         return USAGE_ERROR(call, err, "give either a TABLE, or --database and perhaps --catalog");
+    if (wants_aggregates(call) && pairs_get(&call->options, "export"))
+        return USAGE_ERROR(call, err, "--export takes no --group-by or --sum");
     sql_table view = {0};
     sql_table source = {0};
     resolved_table table;
@@ -57,6 +78,8 @@ static status run(invocation *call, error *err) {
     const table_id *id = &table.ref.id;
     if (!view.name)
         view = (sql_table){id->levels.items[id->levels.count - 1], id->name};
+    if (wants_aggregates(call))
+        return print_aggregates(call, &table, view, err);
 
     buf script = buf_make(call->scope, 64 * MIB);
     buf export = buf_make(call->scope, 64 * MIB);
@@ -84,7 +107,7 @@ const command cmd_ddl = {
     .name = "ddl",
     .operands = "[TABLE]",
     .most_operands = 1,
-    .summary = "Print a database over the gateway, or a table's incremental view and export casts",
+    .summary = "Print a database over the gateway, or views and export casts for a table",
     .details = "The view needs ClickHouse 26.7 or later. Give its table any ORDER BY, but no\n"
                "PARTITION BY: a refresh is atomic only within one partition.",
     .options =
@@ -92,6 +115,8 @@ const command cmd_ddl = {
             {"database", "NAME", "print a database over the gateway; it holds the key"},
             {"catalog", "NAME", "the catalog whose tables that database has"},
             {"view", "DATABASE.NAME", "the view's name; by default the table's"},
+            {"group-by", "COLUMNS", "print a view of counts that follows deletes too"},
+            {"sum", "COLUMNS", "the same, with sums"},
             {"export", "DATABASE.NAME", "print only the casts, as a SELECT from this table"},
             {0}},
     .run = run,

@@ -25,11 +25,11 @@ static status run(invocation *call, error *err) {
                                 .rebuild = pairs_get(&call->options, "rebuild"),
                                 .report = service_report};
     if (options->rebuild && call->operands.count == 0)
-        return USAGE_ERROR(call, err, "--rebuild empties targets, so name the jobs");
+        return USAGE_ERROR(call, err, "--rebuild replaces targets, so name the jobs");
     TRY(follow_jobs_of(call->scope, call->client, &call->operands, options, jobs, err));
     for (size_t i = 0; options->rebuild && i < jobs->count; i++)
         if (!jobs->items[i]->type->can_rebuild)
-            return USAGE_ERROR(call, err, "--rebuild is for append jobs, and '%s' is not one",
+            return USAGE_ERROR(call, err, "--rebuild is for append and mirror jobs, and '%s' is not one",
                                jobs->items[i]->name);
     if (options->dry_run || pairs_get(&call->options, "once"))
         return run_once(jobs, err);
@@ -49,7 +49,7 @@ const command cmd_follow = {
         (const command_option[]){
             {"once", NULL, "bring each job up to date, then exit"},
             {"dry-run", NULL, "print each job's next statements instead of running them"},
-            {"rebuild", NULL, "empty the named append jobs' targets and load them anew"},
+            {"rebuild", NULL, "load the named jobs' targets anew, and swap them in"},
             {"metrics-listen", "ADDRESS:PORT", "serve Prometheus metrics at /metrics"},
             {0}},
     .run = run,

@@ -128,8 +128,14 @@ add_library(icefence_objects OBJECT
   follow/follow_keys.c
   follow/ledger.c
   follow/maintain.c
+  follow/mirror.c
+  follow/mirror_purge.c
+  follow/mirror_rows.c
+  follow/mirror_table.c
   follow/pace.c
   follow/refresh.c
+  follow/rounds.c
+  follow/swap.c
   follow/table_polls.c
   iceberg/definition.c
   iceberg/filter.c

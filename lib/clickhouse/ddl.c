@@ -10,6 +10,18 @@
     "    read_overflow_mode = 'throw', read_overflow_mode_leaf = 'throw',\n"                       \
     "    timeout_overflow_mode = 'throw', result_overflow_mode = 'throw'"
 
+/* Newer servers refuse these two in a view's SETTINGS, and older ones hide their values. */
+#define LIMIT_GUARD \
+    "AND NOT throwIf(\n" \
+    "    (SELECT count() FROM system.settings WHERE name IN ('limit', 'offset') AND changed) > 0,\n" \
+    "    'the profile of this view sets limit or offset, which would lose rows')\n"
+
+/* A refresh then inserts one block, so its rows and its cursor arrive together or not at all. */
+#define ONE_BLOCK \
+    "SETTINGS max_insert_threads = 1, min_insert_block_size_rows = 1000000000000,\n" \
+    "    min_insert_block_size_bytes = 1000000000000000, aggregate_functions_null_for_empty = 0,\n" \
+    WHOLE_RESULT
+
 static void write_table(buf *out, const data_type *columns, const sql_table *rows) {
     sql_append(out, "CREATE TABLE $t\n(\n", rows);
     for (size_t i = 0; i < columns->field_count; i++) {
@@ -26,8 +38,10 @@ static void write_table(buf *out, const data_type *columns, const sql_table *row
 }
 
 /* The INSERT would silently wrap the values of a column that has been widened. */
-static void write_type_guard(buf *out, const data_type *columns) {
-    buf_text(out, "WHERE NOT throwIf(");
+static void write_type_guard(buf *out, const char *word, const data_type *columns) {
+    if (columns->field_count == 0)
+        return;
+    sql_append(out, "$s NOT throwIf(", word);
     for (size_t i = 0; i < columns->field_count; i++) {
         const schema_field *field = &columns->fields[i];
         /* Only ClickHouse knows how it spells a type with parameters, but asking it takes time. */
@@ -57,18 +71,128 @@ void ddl_incremental_view(buf *out, const char *reference, const data_type *colu
                "    (SELECT argMax(_iceberg_snapshot_id, _iceberg_sequence_number) FROM $t),\n"
                "    'max-bytes=268435456, marker'))\n",
                reference, &rows);
-    write_type_guard(out, columns);
-    /* Newer servers refuse these two in a view's SETTINGS, and older ones hide their values. */
-    buf_text(out, "AND NOT throwIf(\n"
-                  "    (SELECT count() FROM system.settings WHERE name IN ('limit', 'offset') AND "
-                  "changed) > 0,\n"
-                  "    'the profile of this view sets limit or offset, which would lose rows')\n");
-    buf_text(out, "SETTINGS max_insert_threads = 1, min_insert_block_size_rows = 1000000000000,\n"
-                  "    min_insert_block_size_bytes = 1000000000000000, "
-                  "aggregate_functions_null_for_empty = 0,\n" WHOLE_RESULT ";\n\n");
+    write_type_guard(out, "WHERE", columns);
+    buf_text(out, LIMIT_GUARD ONE_BLOCK ";\n\n");
     sql_append(out, "CREATE VIEW $t\nAS SELECT ", view);
     clickhouse_names(out, columns);
     sql_append(out, " FROM $t WHERE NOT _iceberg_marker;", &rows);
+}
+
+/* Aggregates. */
+
+static bool is_real(const schema_field *field) {
+    return field->type.kind == TYPE_FLOAT || field->type.kind == TYPE_DOUBLE;
+}
+
+status aggregates_of(arena *scope, const schema *table, const char *keys, const char *sums,
+                     aggregates *out, error *err) {
+    out->schema_id = table->id;
+    TRY(clickhouse_choose_columns(scope, &table->columns, keys, &out->keys, err));
+    TRY(clickhouse_choose_columns(scope, &table->columns, sums, &out->sums, err));
+    /* GROUP BY tells 0.0 from -0.0, and a table's merges do not. */
+    for (size_t i = 0; i < out->keys.field_count; i++)
+        if (is_real(&out->keys.fields[i]) || type_is_nested(&out->keys.fields[i].type))
+            return FAIL(err, ERR_INVALID, "cannot group by '%s', which is a %s; choose another column",
+                        out->keys.fields[i].name, type_name(&out->keys.fields[i].type).text);
+    for (size_t i = 0; i < out->sums.field_count; i++) {
+        const schema_field *field = &out->sums.fields[i];
+        if (field->type.kind < TYPE_INT || field->type.kind > TYPE_DECIMAL)
+            return FAIL(err, ERR_INVALID, "cannot sum '%s', which is a %s; choose a number",
+                        field->name, type_name(&field->type).text);
+    }
+    return OK;
+}
+
+/* Floats are summed as decimals, so that taking a row away undoes adding it exactly. */
+static const char *sum_type(arena *scope, const schema_field *field) {
+    if (field->type.kind == TYPE_DECIMAL)
+        return text_format(scope, "Decimal(%d, %d)", field->type.precision > 18 ? 76 : 38,
+                           field->type.scale);
+    return is_real(field) ? "Decimal(76, 30)" : "Int64";
+}
+
+static void write_keys(buf *out, const data_type *keys, const char *pattern) {
+    for (size_t i = 0; i < keys->field_count; i++)
+        sql_append(out, pattern, keys->fields[i].name);
+}
+
+static void write_sums_table(buf *out, const aggregates *wanted, const sql_table *sums) {
+    SCRATCH(scope);
+    sql_append(out, "CREATE TABLE $t\n(\n    _iceberg_marker Bool,\n", sums);
+    for (size_t i = 0; i < wanted->keys.field_count; i++) {
+        sql_append(out, "    $n ", wanted->keys.fields[i].name);
+        clickhouse_type(out, &wanted->keys.fields[i]);
+        buf_text(out, ",\n");
+    }
+    buf_text(out, "    _count Int64,\n");
+    for (size_t i = 0; i < wanted->sums.field_count; i++) {
+        const schema_field *field = &wanted->sums.fields[i];
+        sql_append(out, "    $n $s,\n    $n Int64,\n", text_format(&scope, "_sum_%s", field->name),
+                   sum_type(&scope, field), text_format(&scope, "_count_%s", field->name));
+    }
+    buf_text(out, "    _iceberg_cursor Int64 COMMENT 'each step adds its distance, so the sum is "
+                  "the snapshot'\n)\nENGINE = SummingMergeTree ORDER BY (_iceberg_marker");
+    write_keys(out, &wanted->keys, ", $n");
+    buf_text(out, ")\nSETTINGS allow_nullable_key = 1, non_replicated_deduplication_window = 0;\n\n");
+}
+
+static void write_sums_feed(buf *out, const char *reference, const aggregates *wanted,
+                            const sql_table *feed, const sql_table *sums) {
+    SCRATCH(scope);
+    const char *cursor =
+        sql_format(&scope, "(SELECT sum(_iceberg_cursor) FROM $t WHERE _iceberg_marker)", sums);
+    sql_append(out,
+               "CREATE MATERIALIZED VIEW $t\nREFRESH EVERY 1 MINUTE APPEND TO $t\n"
+               "AS SELECT _iceberg_marker, ",
+               feed, sums);
+    write_keys(out, &wanted->keys, "$n, ");
+    buf_text(out, "sum(_iceberg_sign) AS _count,\n");
+    for (size_t i = 0; i < wanted->sums.field_count; i++) {
+        const char *name = wanted->sums.fields[i].name;
+        sql_append(out,
+                   "    sum(CAST(ifNull($n, 0), $q) * _iceberg_sign) AS $n,\n"
+                   "    sumIf(_iceberg_sign, $n IS NOT NULL) AS $n,\n",
+                   name, sum_type(&scope, &wanted->sums.fields[i]),
+                   text_format(&scope, "_sum_%s", name), name,
+                   text_format(&scope, "_count_%s", name));
+    }
+    sql_append(out,
+               "    sumIf(_iceberg_snapshot_id - $s,\n        _iceberg_marker) AS _iceberg_cursor\n"
+               "FROM eval(iceberg_changes_with($q,\n    $s,\n    'with-deletes, marker, schema=$i'))\n"
+               "WHERE 1\n" LIMIT_GUARD,
+               cursor, reference, cursor, (int64_t)wanted->schema_id);
+    write_type_guard(out, "AND", &wanted->keys);
+    write_type_guard(out, "AND", &wanted->sums);
+    buf_text(out, "GROUP BY _iceberg_marker");
+    write_keys(out, &wanted->keys, ", $n");
+    buf_text(out, "\n" ONE_BLOCK ", group_by_overflow_mode = 'throw';\n\n");
+}
+
+void ddl_aggregate_view(buf *out, const char *reference, const aggregates *wanted,
+                        const sql_table *view) {
+    SCRATCH(scope);
+    sql_table sums = {view->database, text_format(&scope, "%s_sums", view->name)};
+    sql_table feed = {view->database, text_format(&scope, "%s_feed", view->name)};
+    sql_append(out, "CREATE DATABASE IF NOT EXISTS $n;\n\n", view->database);
+    write_sums_table(out, wanted, &sums);
+    write_sums_feed(out, reference, wanted, &feed, &sums);
+    sql_append(out, "CREATE VIEW $t\nAS SELECT ", view);
+    write_keys(out, &wanted->keys, "$n, ");
+    buf_text(out, "sum(_count) AS count");
+    for (size_t i = 0; i < wanted->sums.field_count; i++) {
+        const schema_field *field = &wanted->sums.fields[i];
+        const char *count = text_format(&scope, "_count_%s", field->name);
+        sql_append(out, ",\n    if(sum($n) = 0, NULL, $s(sum($n))) AS $n, sum($n) AS $n", count,
+                   is_real(field) ? "toFloat64" : "", text_format(&scope, "_sum_%s", field->name),
+                   text_format(&scope, "sum_%s", field->name), count, count ? count + 1 : NULL);
+    }
+    sql_append(out, "\nFROM $t WHERE NOT _iceberg_marker", &sums);
+    if (wanted->keys.field_count > 0) {
+        buf_text(out, "\nGROUP BY ");
+        clickhouse_names(out, &wanted->keys);
+        buf_text(out, " HAVING count != 0");
+    }
+    buf_char(out, ';');
 }
 
 void ddl_export_select(buf *out, const data_type *columns, const sql_table *source) {

@@ -11,6 +11,22 @@
 void ddl_incremental_view(buf *out, const char *reference, const data_type *columns,
                           const sql_table *view);
 
+typedef struct {
+    data_type keys; /* each a struct of columns of the table */
+    data_type sums;
+    int32_t schema_id;
+} aggregates;
+
+/* Finds the columns in two lists with commas, either of which may be NULL. ERR_INVALID for one that
+ * the schema lacks, or that cannot be used so. */
+status aggregates_of(arena *scope, const schema *table, const char *keys, const char *sums,
+                     aggregates *out, error *err);
+
+/* A table NAME_sums, a refreshable view NAME_feed that adds the change feed to it, and a view NAME
+ * with each group's count and sums. */
+void ddl_aggregate_view(buf *out, const char *reference, const aggregates *wanted,
+                        const sql_table *view);
+
 /* A SELECT of `source` in the types that `icefence register` accepts for these columns. */
 void ddl_export_select(buf *out, const data_type *columns, const sql_table *source);
 

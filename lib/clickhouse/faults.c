@@ -69,6 +69,14 @@ const char *fault_name(reader_fault fault) {
     return faults[fault].name;
 }
 
+const char *fault_named_in(const char *message) {
+    for (const char *at = message; (at = strchr(at, '[')); at++)
+        for (reader_fault fault = 0; fault < FAULT_COUNT; fault++)
+            if (text_starts_with(at + 1, faults[fault].name))
+                return faults[fault].name;
+    return NULL;
+}
+
 status fault_refuse(reader_fault fault, const char *subject, error *err) {
     error_set(err, ERR_UNSUPPORTED, "[%s] %.300s %s", faults[fault].name, subject,
               faults[fault].cause);

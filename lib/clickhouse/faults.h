@@ -30,6 +30,10 @@ typedef enum {
 /* The name by which messages and the manual know it, such as "equality-nulls". */
 const char *fault_name(reader_fault fault);
 
+/* The name of the fault that a message reports, or NULL. It is for showing only: a refusal of the
+ * gateway comes back from ClickHouse as mere text. */
+const char *fault_named_in(const char *message);
+
 /* All zeroes is a snapshot that the reader gets right. */
 typedef struct {
     /* The column or file that brings each fault out; NULL where the fault does not apply. */

@@ -127,6 +127,27 @@ void clickhouse_names(buf *out, const data_type *columns) {
     }
 }
 
+status clickhouse_choose_columns(arena *scope, const data_type *all, const char *names,
+                                 data_type *out, error *err) {
+    text_list list = {0};
+    *out = (data_type){.kind = TYPE_STRUCT};
+    TRY_ALLOC(text_split(scope, names, ',', &list) &&
+                  (out->fields = NEW_ARRAY(scope, schema_field, list.count)),
+              err);
+    for (size_t i = 0; i < list.count; i++) {
+        const char *name = list.items[i];
+        size_t size = strlen(name);
+        if (size > 2 && name[0] == '`' && name[size - 1] == '`')
+            TRY_ALLOC(name = slice_copy(scope, (slice){name + 1, size - 2}), err);
+        const schema_field *field = type_child_by_name(all, name);
+        if (!field)
+            return FAIL(err, ERR_INVALID, "the table has no column '%.200s'", name);
+        if (!type_child_by_id(out, field->id))
+            out->fields[out->field_count++] = *field;
+    }
+    return OK;
+}
+
 void clickhouse_empty_select(buf *out, const data_type *columns) {
     buf_text(out, "SELECT ");
     for (size_t i = 0; i < columns->field_count; i++) {

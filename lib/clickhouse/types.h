@@ -25,6 +25,11 @@ void clickhouse_columns(buf *out, const data_type *columns);
 /* "`name`, ..." for the same. */
 void clickhouse_names(buf *out, const data_type *columns);
 
+/* Those of `all` that a list with commas names, each plain or in backticks. `names` may be NULL. An
+ * unknown name is ERR_INVALID. */
+status clickhouse_choose_columns(arena *scope, const data_type *all, const char *names,
+                                 data_type *out, error *err);
+
 /* A SELECT with these columns and no rows. */
 void clickhouse_empty_select(buf *out, const data_type *columns);
 

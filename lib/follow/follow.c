@@ -191,6 +191,19 @@ void follow_write_series(buf *out, const char *name, const follow_job *job) {
     buf_text(out, "\"} ");
 }
 
+static void write_refusals(buf *out, const follow_jobs *jobs) {
+    buf_text(out, "# HELP icefence_follow_refused 1 while ClickHouse would misread the table.\n"
+                  "# TYPE icefence_follow_refused gauge\n");
+    for (size_t i = 0; i < jobs->count; i++) {
+        const char *cause = jobs->items[i]->metrics.refused_for;
+        if (!cause)
+            continue;
+        buf_text(out, "icefence_follow_refused{name=\"");
+        write_label(out, jobs->items[i]->name);
+        buf_format(out, "\",cause=\"%s\"} 1\n", cause);
+    }
+}
+
 void follow_write_metrics(buf *out, const follow_jobs *jobs) {
     static const struct {
         const char *name;
@@ -199,7 +212,7 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
     } series[] = {
         {"lag_seconds", "Every commit older than this is visible in ClickHouse.",
          offsetof(job_metrics, current_at_us)},
-        {"lag_snapshots", "Snapshots that an append job has yet to copy.",
+        {"lag_snapshots", "Snapshots that an append or mirror job has yet to copy.",
          offsetof(job_metrics, snapshots_behind)},
         {"active", "1 while this follower holds the job's lock.", offsetof(job_metrics, active)},
         {"failing", "1 if the last poll failed.", offsetof(job_metrics, failing)},
@@ -225,4 +238,5 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
                 buf_format(out, "%" PRId64 "\n", value);
         }
     }
+    write_refusals(out, jobs);
 }

@@ -25,11 +25,12 @@ typedef struct {
     _Atomic int64_t rows;
     _Atomic int64_t snapshots_behind;
     _Atomic int64_t current_at_us; /* when the last poll began that left nothing to do */
+    const char *_Atomic refused_for; /* the fault_name that stops the job, or NULL */
 } job_metrics;
 
 typedef struct {
     bool dry_run; /* report statements instead of running them, and take no lock */
-    bool rebuild; /* append jobs start over, once */
+    bool rebuild; /* append and mirror jobs start over, once */
     /* Takes one line. It is called from the jobs' threads. */
     void (*report)(const follow_job *job, bool is_failure, const char *line);
     atomic_bool stopping;
@@ -60,10 +61,10 @@ struct follow_job {
     bool failed_in_part;
     bool rebuilt;
     deadline next_gc; /* of a maintain job */
-    /* What an append job last caught up with, and until when it trusts that without asking. */
+    /* What a copying job last caught up with, and until when it trusts that without asking. */
     uint64_t settled_state;
     deadline settled_until;
-    /* The snapshot that an append job's target last held in full; 0 for none. */
+    /* The snapshot that its target last held in full; 0 for none. */
     int64_t copied_snapshot_id;
     bool knows_copied;
     /* What job_drop_keeps_files last found, and when. */

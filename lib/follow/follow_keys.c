@@ -43,5 +43,10 @@ const config_key follow_keys[] = {
     {"job.", "start-after", CONFIG_TEXT, NULL},
     {"job.", "writer", CONFIG_TEXT, NULL},
     {"job.", "resume-from", CONFIG_TEXT, NULL},
+    {"job.", "order-by", CONFIG_TEXT, NULL},
+    {"job.", "partition-by", CONFIG_TEXT, NULL},
+    {"job.", "columns", CONFIG_TEXT, NULL},
+    {"job.", "filter", CONFIG_TEXT, NULL},
+    {"job.", "purge-ms", CONFIG_NUMBER, NULL},
     {0},
 };

@@ -1,4 +1,4 @@
-/* Enforces that an append job copies each row exactly once. It relies on no lock and no timing: any
+/* Enforces F1 (Once): each step of a job takes effect exactly once. It relies on no lock and no timing: any
  * statement may be cut off, or run long after its sender died or was overtaken.
  *
  * 1. An attempt fills a stage table of its own, so a dead or late INSERT reaches nothing else.
@@ -6,6 +6,7 @@
  *    Names are never reused, so of all attempts at one step a single RENAME succeeds.
  * 3. Anyone publishes a committed step, by statements that use up what they name: MOVE PARTITION
  *    empties the stage, an ALTER drops its guard constraint, clearing needs the trash table.
+ *    swap.c has the rule for a copy.
  * 4. A step is attempted only once the one before it is published.
  * 5. A stage is dropped only if it lost, has been published, or was never to be committed.
  * 6. An attempt whose RENAME failed is marked as an offer. Anyone sends that RENAME again
@@ -16,6 +17,7 @@
 
 #include "base/digest.h"
 #include "base/random.h"
+#include "follow/swap.h"
 #include "json/state_file.h"
 
 #include <inttypes.h>
@@ -34,7 +36,7 @@ static attempt_id new_attempt(int64_t step) {
     return made;
 }
 
-static sql_table work_table(arena *scope, const ledger *book, const char *role, attempt_id of) {
+sql_table ledger_table(arena *scope, const ledger *book, const char *role, attempt_id of) {
     return (sql_table){book->database, text_format(scope, "%s_%s_%" PRId64 "_%s", book->prefix,
                                                    role, of.step, of.id)};
 }
@@ -103,7 +105,7 @@ static bool is_obsolete(const ledger *book, attempt_id of) {
 /* A table that says everything by its name. */
 static status create_marker(const ledger *book, const char *role, attempt_id of, error *err) {
     SCRATCH(scope);
-    sql_table marker = work_table(&scope, book, role, of);
+    sql_table marker = ledger_table(&scope, book, role, of);
     return job_change(book->job,
                       sql_format(&scope, "CREATE TABLE $t (x UInt8) ENGINE = Null", &marker), err);
 }
@@ -137,10 +139,26 @@ static bool has_stage(const ledger *book, const clickhouse_result *tables, attem
     return false;
 }
 
-/* Only a follower that was asked to rebuild takes up an offer that clears the target. */
+/* Only a follower that was asked to rebuild takes up an offer that orders a reload. */
 static bool is_offer(const ledger *book, const char *name) {
     return has_role(book, name, "_offer_") ||
            (has_role(book, name, "_reset_") && job_is_rebuilding(book->job));
+}
+
+/* Finds the garbage and the copy, once the position is known. */
+static status sort_out(arena *scope, const clickhouse_result *tables, ledger *book, error *err) {
+    for (size_t i = 1; i < tables->row_count; i++) {
+        const char *name = clickhouse_cell(tables, i, 0);
+        attempt_id of;
+        if (!attempt_of(name, &of) || text_equal(name, book->position.mirror.spare))
+            continue;
+        bool is_copy = is_current(book, of) && has_role(book, name, "_copy");
+        if (is_copy && text_equal(clickhouse_cell(tables, i, 2), book->position.target_uuid))
+            book->copy = name;
+        else if (is_copy || is_obsolete(book, of))
+            TRY_ALLOC(text_list_add(scope, &book->garbage, name), err);
+    }
+    return OK;
 }
 
 /* `tables` has the anchor first. A listing that overlaps a commit may lack the cursor or its stage.
@@ -166,8 +184,6 @@ static status interpret(arena *scope, const clickhouse_result *tables, ledger *b
         const char *name = clickhouse_cell(tables, i, 0);
         if (!attempt_of(name, &of))
             continue;
-        if (is_obsolete(book, of))
-            TRY_ALLOC(text_list_add(scope, &book->garbage, name), err);
         if (of.step == book->current.step + 1 && is_offer(book, name) &&
             has_stage(book, tables, of))
             book->offer = of;
@@ -177,7 +193,7 @@ static status interpret(arena *scope, const clickhouse_result *tables, ledger *b
             *whole = true;
         }
     }
-    return OK;
+    return sort_out(scope, tables, book, err);
 }
 
 status ledger_open(arena *scope, const follow_job *job, ledger *out, error *err) {
@@ -188,13 +204,13 @@ status ledger_open(arena *scope, const follow_job *job, ledger *out, error *err)
                           .database = pairs_text(job->settings, "work-database", "_icefence"),
                           .prefix = text_format(scope, "t%.16s", digest_hex(&hash).text)};
     const char *listing = sql_format(scope,
-                                     "SELECT name, comment FROM system.tables WHERE database = $q "
+                                     "SELECT name, comment, uuid FROM system.tables WHERE database = $q "
                                      "AND startsWith(name, $q) ORDER BY name",
                                      blank.database, blank.prefix);
     for (int look = 0; look < MOST_LOOKS; look++) {
         *out = blank;
         clickhouse_result tables;
-        TRY(clickhouse_select(scope, &job->server, listing, 2, &tables, err));
+        TRY(clickhouse_select(scope, &job->server, listing, 3, &tables, err));
         bool whole = job->options->dry_run;
         if (tables.row_count && text_equal(clickhouse_cell(&tables, 0, 0), blank.prefix))
             TRY_IN(interpret(scope, &tables, out, &whole, err), err, "the cursor in %s.%s*",
@@ -233,6 +249,21 @@ status target_describe(arena *scope, const follow_job *job, target_table *out, e
     return OK;
 }
 
+status table_columns(arena *scope, const follow_job *job, const sql_table *table, pairs *out,
+                     error *err) {
+    clickhouse_result rows;
+    *out = (pairs){0};
+    TRY(clickhouse_select(
+        scope, &job->server,
+        sql_format(scope, "SELECT name, type FROM system.columns WHERE database = $q AND table = $q",
+                   table->database, table->name),
+        2, &rows, err));
+    for (size_t i = 0; i < rows.row_count; i++)
+        TRY_ALLOC(pairs_add(scope, out, clickhouse_cell(&rows, i, 0), clickhouse_cell(&rows, i, 1)),
+                  err);
+    return OK;
+}
+
 /* Partition ids, and their rows. */
 static status list_partitions(arena *scope, const follow_job *job, const sql_table *table,
                               clickhouse_result *out, error *err) {
@@ -267,7 +298,7 @@ static status move_partition(const ledger *book, const sql_table *from, const ch
 }
 
 /* Not SYNC, which would wait for the INSERT of a follower that is long dead. */
-static status drop(const follow_job *job, const sql_table *table, error *err) {
+status ledger_drop(const follow_job *job, const sql_table *table, error *err) {
     SCRATCH(scope);
     clickhouse_query query = {.sql = sql_format(&scope, "DROP TABLE IF EXISTS $t", table)};
     TRY_ALLOC(pairs_add(&scope, &query.settings, "max_table_size_to_drop", "0") &&
@@ -277,21 +308,21 @@ static status drop(const follow_job *job, const sql_table *table, error *err) {
     return job_change_with(job, query, err);
 }
 
-static status sweep(const ledger *book, error *err) {
+status ledger_sweep(const ledger *book, error *err) {
     for (size_t i = 0; i < book->garbage.count; i++)
-        TRY(drop(book->job, &(sql_table){book->database, book->garbage.items[i]}, err));
+        TRY(ledger_drop(book->job, &(sql_table){book->database, book->garbage.items[i]}, err));
     return OK;
 }
 
 static status clear_target(const ledger *book, error *err) {
     SCRATCH(scope);
     const follow_job *job = book->job;
-    sql_table trash = work_table(&scope, book, "trash", book->current);
+    sql_table trash = ledger_table(&scope, book, "trash", book->current);
     clickhouse_result partitions;
     TRY(list_partitions(&scope, job, &job->target, &partitions, err));
     for (size_t i = 0; i < partitions.row_count; i++)
         TRY(move_partition(book, &job->target, clickhouse_cell(&partitions, i, 0), &trash, err));
-    return drop(job, &trash, err);
+    return ledger_drop(job, &trash, err);
 }
 
 static status alter_target(const ledger *book, error *err) {
@@ -329,7 +360,7 @@ static status resume_partition(const ledger *book, const sql_table *stage, const
 status ledger_publish(const ledger *book, const target_table *target, error *err) {
     SCRATCH(scope);
     const follow_job *job = book->job;
-    TRY(sweep(book, err));
+    TRY(ledger_sweep(book, err));
     if (book->must_clear)
         TRY(clear_target(book, err));
     for (size_t i = 0; i < target->guards.count; i++) {
@@ -344,7 +375,7 @@ status ledger_publish(const ledger *book, const target_table *target, error *err
                                         &job->target, target->guards.items[i]),
                              err));
     }
-    sql_table stage = work_table(&scope, book, "step", book->current);
+    sql_table stage = ledger_table(&scope, book, "step", book->current);
     clickhouse_result left;
     TRY(list_partitions(&scope, job, &stage, &left, err));
     for (size_t i = 0; i < left.row_count; i++)
@@ -353,8 +384,7 @@ status ledger_publish(const ledger *book, const target_table *target, error *err
     return OK;
 }
 
-static status fill(const follow_job *job, const ledger_step *step, const sql_table *stage,
-                   int64_t number, error *err) {
+static status load_with(const follow_job *job, const char *sql, pairs more, error *err) {
     /* A profile's values for these would lose or change rows without an error. */
     static const pair settings[] = {
         {"insert_allow_materialized_columns", "1"},
@@ -370,30 +400,76 @@ static status fill(const follow_job *job, const ledger_step *step, const sql_tab
         {"use_hive_partitioning", "0"}, /* 25.8 does not take it from a subquery's SETTINGS */
     };
     SCRATCH(scope);
-    clickhouse_query query = {
-        .sql = sql_format(&scope, "INSERT INTO $t ($s, $n) SELECT $s, '$i' FROM ($s)", stage,
-                          step->columns, STEP_COLUMN, step->columns, number, step->select)};
+    clickhouse_query query = {.sql = sql};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         TRY_ALLOC(pairs_add(&scope, &query.settings, settings[i].key, settings[i].value), err);
-    /* On newer servers this overrides insert_deduplicate. Two files may well hold equal rows. */
-    TRY(clickhouse_add_known_setting(&scope, &job->server,
-                                     (pair){"deduplicate_insert_select", "disable"},
-                                     &query.settings, err));
+    TRY_ALLOC(sql && pairs_merge(&scope, &query.settings, &more), err);
+    TRY(job_check_select(job, sql, err));
     return job_change_with(job, query, err);
 }
 
-static status stage_step(arena *scope, const ledger *book, const ledger_step *step, attempt_id ours,
+status ledger_load(const follow_job *job, const char *sql, error *err) {
+    return load_with(job, sql, (pairs){0}, err);
+}
+
+status ledger_fill(const follow_job *job, const ledger_step *step, const sql_table *table,
+                   int64_t number, error *err) {
+    SCRATCH(scope);
+    pairs more = {0};
+    /* On newer servers this overrides insert_deduplicate. Two files may well hold equal rows. */
+    TRY(clickhouse_add_known_setting(&scope, &job->server,
+                                     (pair){"deduplicate_insert_select", "disable"}, &more, err));
+    return load_with(job,
+                     sql_format(&scope, "INSERT INTO $t ($s, $n) SELECT $s, '$i' FROM ($s)", table,
+                                step->columns, STEP_COLUMN, step->columns, number, step->select),
+                     more, err);
+}
+
+static status add_up(const follow_job *job, const clickhouse_result *partitions, int64_t expected,
+                     int64_t *rows, error *err) {
+    *rows = 0;
+    for (size_t i = 0; i < partitions->row_count; i++)
+        *rows += number_at(partitions, i, 1);
+    return ledger_check_rows(job, *rows, expected, err);
+}
+
+status ledger_check_rows(const follow_job *job, int64_t rows, int64_t expected, error *err) {
+    if (expected != ABSENT && rows != expected && !job->options->dry_run)
+        return FAIL(err, ERR_MALFORMED,
+                    "ClickHouse read %" PRId64 " rows where the manifests list %" PRId64
+                    "; check the files, and the user's limits and row policies",
+                    rows, expected);
+    return OK;
+}
+
+status ledger_count(const follow_job *job, const sql_table *table, int64_t expected, int64_t *rows,
+                    error *err) {
+    SCRATCH(scope);
+    clickhouse_result partitions;
+    TRY(list_partitions(&scope, job, table, &partitions, err));
+    return add_up(job, &partitions, expected, rows, err);
+}
+
+static status build_copy(arena *scope, const ledger *book, ledger_step *step, attempt_id ours,
+                         error *err) {
+    sql_table copy = ledger_table(scope, book, "copy", ours);
+    TRY(step->build(step->context, &copy, ours, &step->after, err));
+    step->after.replaced_uuid = step->after.target_uuid;
+    return table_uuid_of(scope, book->job, &copy, &step->after.target_uuid, err);
+}
+
+static status stage_step(arena *scope, const ledger *book, ledger_step *step, attempt_id ours,
                          clickhouse_result *partitions, int64_t *rows, error *err) {
     const follow_job *job = book->job;
-    sql_table stage = work_table(scope, book, "step", ours);
-    sql_table trash = work_table(scope, book, "trash", ours);
+    sql_table stage = ledger_table(scope, book, "step", ours);
     const char *comment = NULL;
+    if (step->build)
+        TRY(build_copy(scope, book, step, ours, err));
     TRY(cursor_write(scope, &step->after, &comment, err));
-    TRY(job_change(
-        job, sql_format(scope, "CREATE TABLE $t AS $t COMMENT $q", &stage, &job->target, comment),
-        err));
-    if (step->clears)
-        TRY(job_change(job, sql_format(scope, "CREATE TABLE $t AS $t", &trash, &job->target), err));
+    const char *shape =
+        step->select ? sql_format(scope, "AS $t", &job->target) : "(x UInt8) ENGINE = Null";
+    TRY(job_change(job, sql_format(scope, "CREATE TABLE $t $s COMMENT $q", &stage, shape, comment),
+                   err));
     if (step->after.alter)
         TRY(change_alone(book,
                          sql_format(scope, "ALTER TABLE $t ADD CONSTRAINT $n CHECK 1", &job->target,
@@ -401,32 +477,39 @@ static status stage_step(arena *scope, const ledger *book, const ledger_step *st
                          err));
     if (!step->select)
         return OK;
-    TRY(fill(job, step, &stage, ours.step, err));
+    TRY(ledger_fill(job, step, &stage, ours.step, err));
     TRY(list_partitions(scope, job, &stage, partitions, err));
-    for (size_t i = 0; i < partitions->row_count; i++)
-        *rows += number_at(partitions, i, 1);
-    if (step->row_count != ABSENT && *rows != step->row_count && !job->options->dry_run)
-        return FAIL(err, ERR_MALFORMED,
-                    "ClickHouse read %" PRId64 " rows where the manifests list %" PRId64
-                    "; check the files, and the user's limits and row policies",
-                    *rows, step->row_count);
+    return add_up(job, partitions, step->row_count, rows, err);
+}
+
+/* For an attempt that was never offered for commit. */
+static status drop_attempt(const ledger *book, attempt_id of, error *err) {
+    SCRATCH(scope);
+    clickhouse_result tables;
+    TRY(clickhouse_select(&scope, &book->job->server,
+                          sql_format(&scope,
+                                     "SELECT name FROM system.tables WHERE database = $q AND "
+                                     "startsWith(name, $q) AND endsWith(name, $q)",
+                                     book->database, book->prefix, of.id),
+                          1, &tables, err));
+    for (size_t i = 0; i < tables.row_count; i++)
+        TRY(ledger_drop(book->job, &(sql_table){book->database, clickhouse_cell(&tables, i, 0)},
+                        err));
     return OK;
 }
 
-/* Drops the stage of an attempt that was cut short on this host, and notes the new attempt. */
+/* Drops the tables of an attempt that was cut short on this host, and notes the new attempt. */
 static status replace_attempt(const ledger *book, attempt_id ours, error *err) {
-    SCRATCH(scope);
     attempt_note last = read_note(book->job);
-    sql_table stage = work_table(&scope, book, "step", last.of);
     if (!last.is_complete && last.of.step == ours.step)
-        TRY(drop(book->job, &stage, err));
+        TRY(drop_attempt(book, last.of, err));
     return write_note(book->job, (attempt_note){ours, false}, err);
 }
 
 static status move_cursor(const ledger *book, attempt_id winner, error *err) {
     SCRATCH(scope);
-    sql_table from = work_table(&scope, book, "cursor", book->current);
-    sql_table to = work_table(&scope, book, "cursor", winner);
+    sql_table from = ledger_table(&scope, book, "cursor", book->current);
+    sql_table to = ledger_table(&scope, book, "cursor", winner);
     return job_change(book->job, sql_format(&scope, "RENAME TABLE $t TO $t", &from, &to), err);
 }
 
@@ -434,34 +517,34 @@ status ledger_commit_offer(const ledger *book, error *err) {
     return move_cursor(book, book->offer, err);
 }
 
-status ledger_advance(const ledger *book, const ledger_step *step, int64_t *rows, error *err) {
-    SCRATCH(scope);
+status ledger_advance(arena *scope, const ledger *book, ledger_step *step, int64_t *rows, error *err) {
     const follow_job *job = book->job;
     ledger next = {.job = job,
                    .database = book->database,
                    .prefix = book->prefix,
                    .current = new_attempt(book->current.step + 1),
                    .position = step->after};
-    sql_table stage = work_table(&scope, book, "step", next.current);
+    sql_table stage = ledger_table(scope, book, "step", next.current);
     clickhouse_result partitions = {0};
     *rows = 0;
-    if (step->select)
+    bool has_rows = step->select || step->build;
+    if (has_rows)
         TRY(replace_attempt(book, next.current, err));
-    status staged = stage_step(&scope, book, step, next.current, &partitions, rows, err);
+    status staged = stage_step(scope, book, step, next.current, &partitions, rows, err);
     if (staged != OK) {
-        drop(job, &stage, &(error){0}); /* it was never offered for commit */
+        drop_attempt(book, next.current, &(error){0});
         return staged;
     }
-    if (step->select)
+    if (has_rows)
         TRY(write_note(job, (attempt_note){next.current, true}, err));
     status committed = move_cursor(book, next.current, err);
     if (committed != OK) {
-        create_marker(book, step->clears ? "reset" : "offer", next.current, &(error){0});
+        create_marker(book, step->after.must_reload ? "reset" : "offer", next.current, &(error){0});
         return committed;
     }
-    /* Older stages must be dropped before the clearing, and only a new listing shows them all. */
-    if (step->clears)
-        return OK;
+    sql_table copy = ledger_table(scope, book, "copy", next.current);
+    if (step->build)
+        return swap_in(job, &copy, *step->after.replaced_uuid, err);
     if (step->after.alter)
         TRY(alter_target(&next, err));
     for (size_t i = 0; i < partitions.row_count; i++)

@@ -1,15 +1,18 @@
-/* The cursor of an append job, kept in ClickHouse and moved by compare-and-swap.
+/* The cursor of an append or mirror job, kept in ClickHouse and moved by compare-and-swap.
  *
  * A job advances in numbered steps. An attempt at a step copies rows into a table of its own, its
  * stage. It commits by moving the cursor, and is published by moving the rows into the target.
+ * Or it builds a whole new target, its copy, and is published by a swap (swap.c).
  *
  * In the work database, with P derived from the target's name:
  *   P                    says which attempt 0 is the real one
  *   P_cursor_N_ATTEMPT   an empty table whose name is the state: step N was won by ATTEMPT
  *   P_step_N_ATTEMPT     the rows of an attempt at step N; its comment is the cursor after it
- *   P_trash_N_ATTEMPT    exists until a step that clears the target has done so
+ *   P_copy_N_ATTEMPT     its copy, if it has one; after the swap, the old target
+ *   P_trash_N_ATTEMPT    from version 0.1: exists until a step has cleared the target
  *   P_offer_N_ATTEMPT    the attempt is complete, but its commit failed or got no answer
- *   P_reset_N_ATTEMPT    the same, for a step that clears the target */
+ *   P_reset_N_ATTEMPT    the same, for a step that orders a reload
+ * A builder may add others, whose names end alike. */
 #ifndef ICEFENCE_FOLLOW_LEDGER_H
 #define ICEFENCE_FOLLOW_LEDGER_H
 
@@ -33,6 +36,7 @@ typedef struct {
     attempt_id current;
     cursor position;   /* zeroed at step 0 */
     bool must_clear;   /* the current step's trash table still exists */
+    const char *copy;  /* the current step's, until it is swapped in; or NULL */
     attempt_id offer;  /* at the next step, to commit instead of a new attempt; step 0 for none */
     text_list garbage; /* tables that can never be published any more */
 } ledger;
@@ -52,22 +56,51 @@ status ledger_open(arena *scope, const follow_job *job, ledger *out, error *err)
 /* Call it after ledger_open. */
 status target_describe(arena *scope, const follow_job *job, target_table *out, error *err);
 
-/* Finishes the current step, whoever committed it and however far they got. */
+/* The target's columns, or those of a work table, and their types. */
+status table_columns(arena *scope, const follow_job *job, const sql_table *table, pairs *out,
+                     error *err);
+
+/* Swaps in the current step's copy if that is still to do, and then describes the target anew. */
+status ledger_resume_swap(arena *scope, const ledger *book, target_table *target, error *err);
+
+/* Drops the garbage. */
+status ledger_sweep(const ledger *book, error *err);
+
+/* Sweeps, and finishes the current step, whoever committed it and however far they got. */
 status ledger_publish(const ledger *book, const target_table *target, error *err);
 
 typedef struct {
     cursor after;
-    bool clears;
     const char *columns; /* the list for an INSERT, without STEP_COLUMN */
     const char *select;  /* NULL for a step without rows */
     int64_t row_count;   /* what the stage must hold, or ABSENT */
+    /* In place of a `select`: creates the table `copy`, and may complete `after`. */
+    status (*build)(void *context, const sql_table *copy, attempt_id ours, cursor *after,
+                    error *err);
+    void *context;
 } ledger_step;
 
 /* Stages, commits and publishes the next step; the current one must be published, unless the next
- * `clears`. It fails if another follower commits first. `book` is out of date afterwards. */
-status ledger_advance(const ledger *book, const ledger_step *step, int64_t *rows, error *err);
+ * `must_reload`. It fails if another follower commits first. `book` is out of date afterwards. */
+status ledger_advance(arena *scope, const ledger *book, ledger_step *step, int64_t *rows, error *err);
 
 /* Sends the commit of `book->offer` again, and leaves publishing to the next reader. */
 status ledger_commit_offer(const ledger *book, error *err);
+
+/* For builders. A work table is dropped with its attempt; only a mirror's spare outlives that. */
+sql_table ledger_table(arena *scope, const ledger *book, const char *role, attempt_id of);
+status ledger_drop(const follow_job *job, const sql_table *table, error *err);
+
+/* Runs a statement that reads files into a table, with the settings that keep it from losing rows. */
+status ledger_load(const follow_job *job, const char *sql, error *err);
+
+/* Adds the rows of a step to `table`, which is like an append job's target. */
+status ledger_fill(const follow_job *job, const ledger_step *step, const sql_table *table,
+                   int64_t number, error *err);
+
+/* Fails unless `rows` is the `expected` number, or that is ABSENT. The second counts them first. */
+status ledger_check_rows(const follow_job *job, int64_t rows, int64_t expected, error *err);
+status ledger_count(const follow_job *job, const sql_table *table, int64_t expected, int64_t *rows,
+                    error *err);
 
 #endif

@@ -336,8 +336,7 @@ static status find_range(stepper *job, bool *is_signed) {
     const resolved_table *table = job->table;
     changes_request request = *job->request;
     const snapshot *head = table->snapshot;
-    /* The feed's first load may be of any snapshot. */
-    if (request.with_deletes && request.after == 0 && request.until)
+    if (request.with_deletes && request.until) /* it may be any snapshot */
         head = metadata_snapshot(table->metadata, request.until);
     status result =
         changes_range_of(job->scope, table->metadata, head, &request, &job->range, job->err);

@@ -24,7 +24,7 @@ def commit_snapshot(catalog: Catalog, name: str, snapshot: dict[str, Any]) -> No
     catalog.commit(name, updates, [assertion]).ok()
 
 
-class _DeleteManifestWriter(m.ManifestWriterV2):
+class DeleteManifestWriter(m.ManifestWriterV2):
     def content(self) -> m.ManifestContent:
         return m.ManifestContent.DELETES
 
@@ -54,7 +54,7 @@ def delete_first_row(catalog: Catalog, name: str, file: m.DataFile) -> None:
         file_size_in_bytes=len(content),
     )
     output = table.io.new_output(f"{stem}-m0.avro")
-    with _DeleteManifestWriter(table.spec(), table.schema(), output, snapshot_id, "deflate") as one:
+    with DeleteManifestWriter(table.spec(), table.schema(), output, snapshot_id, "deflate") as one:
         one.add(m.ManifestEntry.from_args(status=m.ManifestEntryStatus.ADDED, data_file=deletes))
     output = table.io.new_output(f"{stem}.avro")
     with m.write_manifest_list(

@@ -65,7 +65,7 @@ static status advance(const char *column, size_t *size) {
     ledger_step step = {.after = {.table_uuid = "", .ref = "", .target_uuid = ""}};
     step.after.columns = (data_type){.kind = TYPE_STRUCT, .fields = &field, .field_count = 1};
     ledger book = {.job = append_job((size_t[]){KIB}, 1), .database = "d", .prefix = "p"};
-    TRY(ledger_advance(&book, &step, &(int64_t){0}, &test_error));
+    TRY(ledger_advance(&test_scope, &book, &step, &(int64_t){0}, &test_error));
     *size = (size_t)(strrchr(stage, '}') + 1 - strchr(stage, '{'));
     return OK;
 }

@@ -49,7 +49,7 @@ class Scene:
 
     def job(self, kind, host=None, **keys):
         keys = {key.replace("_", "-"): value for key, value in keys.items()}
-        work = {"work-database": self.work} if kind == "append" else {}
+        work = {"work-database": self.work} if kind in ("append", "mirror") else {}
         job = {"type": kind, "table": self.name, "target": self.name, "poll-ms": 20, **work}
         (host or self.host).configure({**job, "max-backoff-ms": 100, **keys}, "job.orders")
 

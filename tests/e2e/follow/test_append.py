@@ -135,7 +135,7 @@ def test_a_commit_that_keeps_failing_is_staged_once(scene, step):
     scene.wire.rules.clear()
     assert "starting over" not in scene.once()
     assert scene.rows() == rows(table)
-    assert not [sql for sql in scene.changes() if "MOVE PARTITION" in sql and "_trash_" in sql]
+    assert not [sql for sql in scene.changes() if sql.startswith("EXCHANGE")]
 
 
 @pytest.mark.parametrize("statement", ["^INSERT", "^RENAME"])
@@ -403,7 +403,8 @@ def test_a_job_may_name_one_snapshot(scene):
     assert scene.ids() == [1]
 
 
-def test_a_delete_stops_the_job_until_a_rebuild(scene, rival):
+@pytest.mark.parametrize("statement", ["^INSERT", "^EXCHANGE"])
+def test_a_delete_stops_the_job_until_a_rebuild(scene, rival, statement):
     table = scene.create([1, 2], [3])
     scene.job("append")
     scene.job("append", rival)
@@ -411,13 +412,37 @@ def test_a_delete_stops_the_job_until_a_rebuild(scene, rival):
     table.delete("id = 2")
     assert "--rebuild orders" in scene.refusal()
     assert scene.ids() == [1, 2, 3]
-    scene.on_statement("MOVE PARTITION .*_trash_", late := Hold())
+    scene.on_statement(statement, late := Hold())
     follower = scene.host.spawn("follow", "--rebuild", "orders")
     late.wait()
     follower.kill()
+    assert scene.ids() == [1, 2, 3]
     rival.run("follow", "--once")
     late.deliver()
     assert scene.ids() == [1, 3]
+
+
+def test_readers_see_the_old_rows_until_a_rebuild_is_whole(scene):
+    table = scene.create([1], [2], [3], [4])
+    partitioned_target(scene)
+    scene.job("append", step_files=1)
+    scene.once()
+    scene.sql.query(f"CREATE VIEW {scene.db}.report AS SELECT id FROM {scene.name}")
+    table.delete("id = 2")
+    seen = set()
+
+    def read_after(request, serve):
+        reply = serve(request)
+        seen.add(tuple(scene.ids(f"{scene.db}.report")))
+        return reply
+
+    scene.wire.on("POST", "", read_after, times=None)
+    scene.once("--rebuild", "orders")
+    assert seen == {(1, 2, 3, 4), (1, 3, 4)}
+    assert "PARTITION BY region" in scene.sql.query(f"SHOW CREATE {scene.name}").decode()
+    table.append(orders([5]))
+    scene.once()
+    assert scene.ids() == [1, 3, 4, 5]
 
 
 def test_targets_that_do_not_fit_are_refused(scene):

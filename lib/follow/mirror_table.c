@@ -1,0 +1,135 @@
+/* Beside the table's columns, a target has two hidden ones that say where each row is from, and an
+ * alias that gives its snapshot's id. An index on the first lets a step skip the other files' rows.
+ */
+#include "follow/mirror_table.h"
+
+#include "clickhouse/expression.h"
+#include "clickhouse/types.h"
+#include "plan/snapshot_rows.h"
+#include "table/gateway_pin.h"
+
+#include <inttypes.h>
+
+/* A name may pass to another column, and the same text then keeps other rows. */
+static void write_field_ids(buf *out, const filter *test) {
+    for (size_t i = 0; i < test->operands.count; i++)
+        write_field_ids(out, test->operands.items[i]);
+    if (test->path.count > 0)
+        buf_format(out, " %d", filter_field(test)->id);
+}
+
+static const char *key_of(const follow_job *job, const char *name) {
+    const char *text = pairs_text(job->settings, name, "");
+    return *text ? text : "tuple()";
+}
+
+static status write_recipe(arena *scope, mirror_layout *layout, error *err) {
+    const table_metadata *table = layout->table->metadata;
+    buf parts = buf_make(scope, 64 * MIB);
+    sql_append(&parts, "$q$q$q$q$q$q", table->uuid,
+               pairs_text(&table->properties, NAME_MAPPING_PROPERTY, ""),
+               key_of(layout->job, "order-by"), key_of(layout->job, "partition-by"),
+               pairs_text(layout->job->settings, "columns", ""), layout->condition);
+    if (layout->where)
+        write_field_ids(&parts, layout->where);
+    fingerprint recipe;
+    TRY(fingerprint_of_buf(&parts, &recipe, err));
+    TRY_ALLOC(layout->recipe = text_copy(scope, recipe.text), err);
+    return OK;
+}
+
+status mirror_layout_of(arena *scope, const follow_job *job, const resolved_table *table,
+                        mirror_layout *out, error *err) {
+    *out = (mirror_layout){.job = job, .table = table, .condition = "1"};
+    TRY(clickhouse_check_types(&table->schema->columns, err));
+    TRY_IN(clickhouse_choose_columns(scope, &table->schema->columns,
+                                     pairs_get(job->settings, "columns"), &out->columns, err),
+           err, "the job's key 'columns'");
+    if (out->columns.field_count == 0)
+        out->columns = table->schema->columns;
+    buf names = buf_make(scope, 16 * MIB), condition = buf_make(scope, 16 * MIB);
+    clickhouse_names(&names, &out->columns);
+    buf_text(&names, ", " FILE_NUMBER_COLUMN ", " POSITION_COLUMN);
+    TRY(buf_finish(&names, "the column list", &out->names, err));
+    TRY_IN(filter_parse(scope, slice_of(pairs_text(job->settings, "filter", "")), table->schema,
+                        &out->where, err),
+           err, "the job's key 'filter'");
+    if (out->where) {
+        TRY_IN(clickhouse_filter(&condition, out->where, err), err, "the job's key 'filter'");
+        TRY(buf_finish(&condition, "the filter", &out->condition, err));
+    }
+    return write_recipe(scope, out, err);
+}
+
+status mirror_create(const mirror_layout *layout, const sql_table *name, int64_t merge_bytes,
+                     error *err) {
+    SCRATCH(scope);
+    const follow_job *job = layout->job;
+    const resolved_table *table = layout->table;
+    int64_t id = table->snapshot ? table->snapshot->id : 0;
+    buf sql = buf_make(&scope, 16 * MIB);
+    sql_append(&sql, "CREATE TABLE $t (", name);
+    clickhouse_columns(&sql, &layout->columns);
+    /* By default a mutation waits until most of the server's background threads are idle. */
+    sql_append(&sql,
+               ", " FILE_NUMBER_COLUMN " Int64 MATERIALIZED 0, " POSITION_COLUMN
+               " Int64 MATERIALIZED 0 CODEC(Delta, LZ4), _iceberg_snapshot_id Int64 ALIAS $i, "
+               "INDEX _iceberg_files " FILE_NUMBER_COLUMN " TYPE set(64) GRANULARITY 8) "
+               "ENGINE = MergeTree PARTITION BY ($s) ORDER BY ($s) SETTINGS allow_nullable_key = 1, "
+               "fsync_after_insert = 1, fsync_part_directory = 1, "
+               "non_replicated_deduplication_window = 0, "
+               "number_of_free_entries_in_pool_to_execute_mutation = 0, "
+               "max_bytes_to_merge_at_max_space_in_pool = $i COMMENT $q",
+               id, key_of(job, "partition-by"), key_of(job, "order-by"), merge_bytes,
+               text_format(&scope, "icefence: snapshot %" PRId64 " of %s", id, table->name));
+    TRY(buf_check(&sql, "the target's definition", err));
+    status result = job_change(job, sql.data, err);
+    if (result == ERR_INVALID || result == ERR_NOT_FOUND)
+        error_advise(err, "check the job's keys 'order-by' and 'partition-by'");
+    return result;
+}
+
+status mirror_clone(const follow_job *job, const sql_table *from, const sql_table *to, error *err) {
+    SCRATCH(scope);
+    return job_change(job,
+                      sql_format(&scope, "ALTER TABLE $t ATTACH PARTITION ALL FROM $t", to, from),
+                      err);
+}
+
+static int64_t number_at(const clickhouse_result *row, size_t column) {
+    int64_t number = 0;
+    if (row->row_count > 0)
+        slice_to_int64(slice_of(clickhouse_cell(row, 0, column)), &number);
+    return number;
+}
+
+status mirror_inspect(arena *scope, const follow_job *job, const sql_table *table,
+                      mirror_facts *out, error *err) {
+    /* The hash leaves out the table's name, which a swap changes. */
+    static const char name_pattern[] = "^CREATE TABLE ((`(\\\\.|[^`\\\\])*`|\\w+)\\.?){2}";
+    clickhouse_result row;
+    TRY(clickhouse_select(
+        scope, &job->server,
+        sql_format(scope,
+                   "SELECT ((SELECT (toString(any(uuid)), count(), toInt64(any(cityHash64("
+                   "replaceRegexpOne(create_table_query, $q, ''))))) FROM system.tables WHERE "
+                   "database = $q AND name = $q) AS own).1, own.2, own.3, sum(rows), "
+                   "max(greatest(max_block_number, toInt64(data_version))), count(), "
+                   "max(has_lightweight_delete) FROM system.parts WHERE database = $q AND "
+                   "table = $q AND active AND rows > 0",
+                   name_pattern, table->database, table->name, table->database, table->name),
+        7, &row, err));
+    *out = (mirror_facts){.uuid = number_at(&row, 1) ? clickhouse_cell(&row, 0, 0) : NULL,
+                          .seal = {number_at(&row, 3), number_at(&row, 4), number_at(&row, 2)},
+                          .parts = number_at(&row, 5),
+                          .has_dead_rows = number_at(&row, 6)};
+    if (!out->has_dead_rows)
+        return OK;
+    /* This reads the mask alone, and is ten times as fast as count(). */
+    clickhouse_query count = {.sql = sql_format(scope, "SELECT countIf(_row_exists) FROM $t", table),
+                              .repeatable = true};
+    TRY_ALLOC(pairs_add(scope, &count.settings, "apply_deleted_mask", "0"), err);
+    TRY(clickhouse_run(scope, &job->server, &count, &row, err));
+    out->seal.rows = number_at(&row, 0);
+    return OK;
+}
