@@ -44,12 +44,21 @@ class Front(Server):
             return Reply(200, self._execute(request))
         except QueryError as error:
             return _exception(str(error))
+        except (ConnectionError, FileNotFoundError):
+            return Reply(503, b"the engine is gone")
         finally:
             self._running.discard(query_id or "")
 
+    def restart(self) -> None:
+        """Kills the engine, and starts it again."""
+        self._engine.kill()
+        self._engine.restart()
+        self._idle = queue.LifoQueue()
+
     def _execute(self, request: Request) -> bytes:
+        idle = self._idle  # a restart replaces it
         try:
-            session = self._idle.get(block=not self._parallel)
+            session = idle.get(block=not self._parallel)
         except queue.Empty:
             session = self._engine.session()
         settings = {k: v for k, v in request.query.items() if k not in _NOT_SETTINGS}
@@ -61,7 +70,7 @@ class Front(Server):
             if settings:
                 with contextlib.suppress(QueryError):
                     session.query("SET " + ", ".join(f"{k} = DEFAULT" for k in settings))
-            self._idle.put(session)
+            idle.put(session)
 
 
 def _exception(text: str) -> Reply:
