@@ -11,8 +11,6 @@
 #include "clickhouse/server.h"
 #include "commit/snapshot_commit.h"
 
-typedef VECTOR(int32_t) field_ids;
-
 typedef struct {
     client *client;
     const resolved_table *table;

@@ -180,14 +180,18 @@ void follow_forever(follow_job *job) {
     table_polls_end(job);
 }
 
-void follow_write_series(buf *out, const char *name, const follow_job *job) {
-    /* Prometheus keeps the label `job` for itself. */
-    buf_format(out, "icefence_follow_%s{name=\"", name);
-    for (const char *text = job->name; *text; text++) {
+static void write_label(buf *out, const char *text) {
+    for (; *text; text++) {
         if (*text == '"' || *text == '\\')
             buf_char(out, '\\');
         buf_char(out, *text);
     }
+}
+
+void follow_write_series(buf *out, const char *name, const follow_job *job) {
+    /* Prometheus keeps the label `job` for itself. */
+    buf_format(out, "icefence_follow_%s{name=\"", name);
+    write_label(out, job->name);
     buf_text(out, "\"} ");
 }
 
