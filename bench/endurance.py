@@ -20,12 +20,14 @@ from pathlib import Path
 
 from common import Cell, Report, options, workspace
 from contention import Site, Stream, check_once
+from harness.gateway import Gateway
 from harness.process import Child
 
 WRITERS = 3
 KEPT_SNAPSHOTS = 200
 # Small enough to fill early, so that any later growth is a leak.
 CACHES = {"table-cache-size": "4MiB", "manifest-cache-size": "4MiB"}
+GATEWAY_CACHES = {"metadata-cache-size": "16MiB", "cache-memory-size": "4MiB"}
 
 
 class Run:
@@ -40,10 +42,13 @@ class Run:
         self.writer = self.host.worker("iceberg_commit")
         self.head = self.host.worker("iceberg_head")
         self.planner = self.host.worker("iceberg_safe_attach")
+        # On a host of its own, or it would plan for the workers.
+        self.gateway = Gateway(site.new_host(), GATEWAY_CACHES)
         self.engine = self.host.clickhouse(s3=site.far.storage)
         self.victim: Child | None = None
         self.watched = {
             "catalog": site.near.child,
+            "gateway": self.gateway.child,
             "stream": self.stream.child,
             "iceberg_commit": self.writer,
             "iceberg_head": self.head,
@@ -99,7 +104,12 @@ class Run:
         self.reads += 1
 
     def read_rows(self) -> None:
-        least, source = self.least_rows(), f"eval(iceberg_safe_attach('{self.target.name}'))"
+        name, gateway = self.target.name, self.gateway
+        self.check_rows(self.least_rows(), f"eval(iceberg_safe_attach('{name}'))")
+        least, keys = self.least_rows(), f"'{gateway.access_key}', '{gateway.secret_key}'"
+        self.check_rows(least, f"icebergS3('{gateway.table_url(name)}', {keys})")
+
+    def check_rows(self, least: int, source: str) -> None:
         ((rows, distinct),) = self.engine.rows(f"SELECT count(), uniqExact(id) FROM {source}")
         if not least <= rows == distinct:
             raise RuntimeError(f"{least} batches were read as {rows} rows with {distinct} ids")
@@ -125,6 +135,7 @@ class Run:
             (WRITERS, self.commit_and_perhaps_die),
             (0.5, self.read_head),
             (2, lambda: self.planner(self.target.name)),
+            (2, lambda: self.gateway.table_url(self.target.name)),
             (seconds / 12, self.read_rows),
             (20, self.expire),
             (seconds / 360, self.sample),

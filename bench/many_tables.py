@@ -93,7 +93,9 @@ def measure(
         began = lake.commit(number)
         wait_until(lambda: follower.output().count(swap) > swaps, "the swap")
         asked = time.monotonic()
-        assert engine.session().value(f"SELECT count() FROM {database}.t{number}") == lake.rows[number]
+        assert (
+            engine.session().value(f"SELECT count() FROM {database}.t{number}") == lake.rows[number]
+        )
         return (asked - began) * 1000
 
     began = time.monotonic()
