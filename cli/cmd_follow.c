@@ -42,7 +42,7 @@ const command cmd_follow = {
     .name = "follow",
     .operands = "[JOB...]",
     .most_operands = FOLLOW_MOST_JOBS,
-    .summary = "Keep ClickHouse tables and views in step with the catalog",
+    .summary = "Run the jobs alone: attach, refresh, append, mirror, export and maintain",
     .details = "Runs the named [job.NAME] sections of the config file, or all of them, until\n"
                "SIGINT or SIGTERM.",
     .options =

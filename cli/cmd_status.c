@@ -1,6 +1,6 @@
-/* `icefence status`: says whether this host's gateway and jobs run, how far each job lags, and which
- * commits have an unknown outcome. It asks only this host's service, by its /metrics, and the state
- * folder. It changes nothing, and fails if anything needs attention. */
+/* `icefence status`: says whether this host's gateway and jobs run, how far each job lags, and
+ * which commits have an unknown outcome. It asks only this host's service, by its /metrics, and the
+ * state folder. It changes nothing, and fails if anything needs attention. */
 #include "base/file.h"
 #include "command.h"
 #include "commit/recover.h"
@@ -84,34 +84,59 @@ static bool is_locked(const follow_job *job) {
            os->try_lock(file, false) != 0;
 }
 
+/* Numbers are ABSENT unless a listener of this host has the job's metrics. */
+typedef struct {
+    bool runs;
+    bool fails;
+    int64_t lag_ms;
+    int64_t interval_ms;
+    int64_t snapshots_behind;
+} job_state;
+
+static job_state state_of(const survey *host, const follow_job *job) {
+    for (size_t i = 0; i < host->metrics.count; i++) {
+        const char *metrics = host->metrics.items[i];
+        if (read_metric(metrics, "active", job) > 0)
+            return (job_state){
+                .runs = true,
+                .fails = read_metric(metrics, "failing", job) > 0,
+                .lag_ms = (int64_t)(read_metric(metrics, "lag_seconds", job) * 1000),
+                .interval_ms = (int64_t)(read_metric(metrics, "interval_seconds", job) * 1000),
+                .snapshots_behind = (int64_t)read_metric(metrics, "lag_snapshots", job)};
+    }
+    return (job_state){is_locked(job), false, ABSENT, ABSENT, ABSENT};
+}
+
+static void describe_lag(buf *out, const job_state *now) {
+    if (now->lag_ms == ABSENT) {
+        buf_text(out, now->runs ? "to see its lag, set metrics-listen in [follow]"
+                                : "start or restart 'icefence serve'");
+        return;
+    }
+    buf_format(out, "lag %.1f s", (double)now->lag_ms / 1000);
+    if (now->interval_ms >= 1000) /* a lag up to that is as it should be */
+        buf_format(out, ", polls every %" PRId64 " s", now->interval_ms / 1000);
+    if (now->snapshots_behind > 0)
+        buf_format(out, ", snapshots behind: %" PRId64, now->snapshots_behind);
+    if (now->fails)
+        buf_text(out, "; the service's log has the cause");
+}
+
 static status survey_job(survey *host, const follow_job *job, json *list, error *err) {
     arena *scope = host->call->scope;
-    const char *metrics = NULL;
-    for (size_t i = 0; i < host->metrics.count; i++)
-        if (read_metric(host->metrics.items[i], "active", job) > 0)
-            metrics = host->metrics.items[i];
-    bool runs = metrics || is_locked(job);
-    bool fails = metrics && read_metric(metrics, "failing", job) > 0;
-    const char *state = fails ? "failing" : runs ? "running" : "stopped";
-    int64_t lag_ms = metrics ? (int64_t)(read_metric(metrics, "lag_seconds", job) * 1000) : ABSENT;
-    int64_t behind = metrics ? (int64_t)read_metric(metrics, "lag_snapshots", job) : ABSENT;
-    host->problems += fails || !runs;
-
-    buf_format(&host->lines, "job %s: %s; ", job->name, state);
-    if (metrics)
-        buf_format(&host->lines, "lag %.1f s", (double)lag_ms / 1000);
-    else
-        buf_text(&host->lines, runs ? "to see its lag, set metrics-listen in [follow]"
-                                    : "start it with `icefence serve`");
-    if (behind > 0)
-        buf_format(&host->lines, ", snapshots behind: %" PRId64, behind);
-    buf_text(&host->lines, fails ? "; the service's log has the cause\n" : "\n");
+    job_state now = state_of(host, job);
+    const char *state = now.fails ? "failing" : now.runs ? "running" : "stopped";
+    host->problems += now.fails || !now.runs;
+    buf_format(&host->lines, "%s job %s: %s; ", job->type->name, job->name, state);
+    describe_lag(&host->lines, &now);
+    buf_char(&host->lines, '\n');
     json *item = json_new(scope, JSON_OBJECT);
     TRY_ALLOC(json_set(item, "name", json_new_text(scope, job->name)) &&
                   json_set(item, "type", json_new_text(scope, job->type->name)) &&
                   json_set(item, "state", json_new_text(scope, state)) &&
-                  json_set(item, "lag_ms", number_or_null(scope, lag_ms)) &&
-                  json_set(item, "lag_snapshots", number_or_null(scope, behind)) &&
+                  json_set(item, "lag_ms", number_or_null(scope, now.lag_ms)) &&
+                  json_set(item, "interval_ms", number_or_null(scope, now.interval_ms)) &&
+                  json_set(item, "lag_snapshots", number_or_null(scope, now.snapshots_behind)) &&
                   json_push(list, item),
               err);
     return OK;

@@ -7,42 +7,49 @@
 #include <signal.h>
 #include <stdio.h>
 
-/* Each is defined in the file of its name. */
-#define COMMANDS(X)                                                                                \
-    X(cmd_alter)                                                                                   \
+/* In the order of --help. Each is defined in the file of its name. */
+#define COMMANDS(HEADING, X)                                                                       \
+    HEADING("Set up and run a host")                                                               \
+    X(cmd_setup)                                                                                   \
+    X(cmd_serve)                                                                                   \
+    X(cmd_follow)                                                                                  \
+    X(cmd_status)                                                                                  \
+    X(cmd_doctor)                                                                                  \
+    X(cmd_fence)                                                                                   \
+    HEADING("Read from ClickHouse")                                                                \
+    X(cmd_head)                                                                                    \
     X(cmd_attach)                                                                                  \
     X(cmd_changes)                                                                                 \
-    X(cmd_compact)                                                                                 \
-    X(cmd_create)                                                                                  \
     X(cmd_ddl)                                                                                     \
-    X(cmd_delete)                                                                                  \
-    X(cmd_doctor)                                                                                  \
-    X(cmd_expire)                                                                                  \
-    X(cmd_export)                                                                                  \
-    X(cmd_fence)                                                                                   \
-    X(cmd_files)                                                                                   \
-    X(cmd_follow)                                                                                  \
-    X(cmd_gc)                                                                                      \
-    X(cmd_head)                                                                                    \
+    HEADING("Look into tables")                                                                    \
+    X(cmd_tables)                                                                                  \
     X(cmd_history)                                                                                 \
-    X(cmd_ingest)                                                                                  \
-    X(cmd_leftovers)                                                                               \
+    X(cmd_files)                                                                                   \
     X(cmd_partitions)                                                                              \
-    X(cmd_publish)                                                                                 \
-    X(cmd_recover)                                                                                 \
-    X(cmd_ref)                                                                                     \
+    HEADING("Write rows")                                                                          \
     X(cmd_register)                                                                                \
+    X(cmd_ingest)                                                                                  \
+    X(cmd_export)                                                                                  \
+    X(cmd_delete)                                                                                  \
+    X(cmd_recover)                                                                                 \
+    HEADING("Manage tables and branches")                                                          \
+    X(cmd_create)                                                                                  \
+    X(cmd_alter)                                                                                   \
+    X(cmd_ref)                                                                                     \
+    X(cmd_publish)                                                                                 \
     X(cmd_rollback)                                                                                \
-    X(cmd_serve)                                                                                   \
-    X(cmd_setup)                                                                                   \
-    X(cmd_status)                                                                                  \
-    X(cmd_tables)
+    HEADING("Keep tables healthy")                                                                 \
+    X(cmd_compact)                                                                                 \
+    X(cmd_expire)                                                                                  \
+    X(cmd_gc)                                                                                      \
+    X(cmd_leftovers)
 
+#define NO_HEADING(title)
 #define DECLARE(name) extern const command name;
-COMMANDS(DECLARE)
+COMMANDS(NO_HEADING, DECLARE)
 
 #define ENTRY(name) &(name),
-static const command *const commands[] = {COMMANDS(ENTRY)};
+static const command *const commands[] = {COMMANDS(NO_HEADING, ENTRY)};
 
 enum {
     EXIT_DONE = 0,
@@ -51,41 +58,13 @@ enum {
     EXIT_OUTCOME_UNKNOWN = 3
 };
 
-/* The overview's sections. Each name has a space on both sides. */
-static const struct {
-    const char *title;
-    const char *names;
-} sections[] = {
-    {"Set up and run a host", " setup serve follow status doctor fence "},
-    {"Read from ClickHouse", " head attach changes ddl "},
-    {"Look into tables", " tables history files partitions "},
-    {"Write rows", " register ingest export delete recover "},
-    {"Manage tables and branches", " create alter ref publish rollback "},
-    {"Keep tables healthy", " compact expire gc leftovers "},
-    {"Other", ""},
-};
-
-static size_t section_of(const command *listed) {
-    char word[32];
-    snprintf(word, sizeof word, " %s ", listed->name);
-    size_t at = 0;
-    while (at + 1 < COUNT_OF(sections) && !strstr(sections[at].names, word))
-        at++;
-    return at;
-}
+#define PRINT_HEADING(title) fprintf(out, "\n%s:\n", title);
+#define PRINT_ENTRY(listed) fprintf(out, "  %-12s%s\n", (listed).name, (listed).summary);
 
 static void print_overview(FILE *out) {
     fprintf(out, "Usage: icefence COMMAND [OPTION...]\n\n"
                  "Verified Iceberg reads and exactly-once commits for ClickHouse.\n");
-    for (size_t section = 0; section < COUNT_OF(sections); section++) {
-        for (size_t i = 0, shown = 0; i < COUNT_OF(commands); i++) {
-            if (section_of(commands[i]) != section)
-                continue;
-            if (shown++ == 0)
-                fprintf(out, "\n%s:\n", sections[section].title);
-            fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
-        }
-    }
+    COMMANDS(PRINT_HEADING, PRINT_ENTRY)
     fprintf(out, "\nA TABLE is [catalog:]namespace.table[@branch | @tag | @snapshot-id | @time].\n"
                  "'icefence COMMAND --help' describes a command; --version prints the version.\n"
                  "Exit status: 0 done, 1 failed, 2 usage, 3 commit outcome still unknown.\n");

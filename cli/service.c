@@ -59,10 +59,11 @@ static void write_unknown_commits(buf *out, client *from) {
     SCRATCH(scope);
     recoveries unknown;
     if (recover_list_unknown(&scope, from, &unknown, &(error){0}) == OK)
-        buf_format(out,
-                   "# HELP icefence_commits_unknown Commits of this host whose outcome is unknown.\n"
-                   "# TYPE icefence_commits_unknown gauge\nicefence_commits_unknown %zu\n",
-                   unknown.count);
+        buf_format(
+            out,
+            "# HELP icefence_commits_unknown Commits of this host whose outcome is unknown.\n"
+            "# TYPE icefence_commits_unknown gauge\nicefence_commits_unknown %zu\n",
+            unknown.count);
 }
 
 bool service_answer(service *running, arena *scope, const httpd_request *request,

@@ -151,13 +151,17 @@ static status read_entry(arena *scope, journal_entry *entry, error *err) {
     return OK;
 }
 
-static status lock_slot(arena *holder, const char *path, journal_slot *out, error *err) {
-    out->path = path;
-    TRY(file_open(holder, path, OPEN_UPDATE, &out->file, err));
-    int locked = os->try_lock(out->file, true);
+static status lock_file(int file, const char *path, bool exclusive, error *err) {
+    int locked = os->try_lock(file, exclusive);
     if (locked == -EWOULDBLOCK)
         return FAIL(err, ERR_TIMEOUT, "the writer of %s is still running", path);
     return file_check(locked, "lock", path, err);
+}
+
+static status lock_slot(arena *holder, const char *path, journal_slot *out, error *err) {
+    out->path = path;
+    TRY(file_open(holder, path, OPEN_UPDATE, &out->file, err));
+    return lock_file(out->file, path, true, err);
 }
 
 /* ERR_TIMEOUT and ERR_DENIED mean that the slot is not for us. */
@@ -276,6 +280,13 @@ status journal_list(arena *scope, const char *state_dir, journal_entries *out, e
 
 status journal_take(arena *holder, journal_entry *entry, journal_slot *out, error *err) {
     TRY(lock_slot(holder, entry->path, out, err));
+    return read_entry(holder, entry, err);
+}
+
+status journal_inspect(arena *holder, journal_entry *entry, error *err) {
+    int file = -1;
+    TRY(file_open(holder, entry->path, OPEN_READ, &file, err));
+    TRY(lock_file(file, entry->path, false, err));
     return read_entry(holder, entry, err);
 }
 

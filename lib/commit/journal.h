@@ -79,6 +79,10 @@ status journal_list(arena *scope, const char *state_dir, journal_entries *out, e
  * ERR_TIMEOUT means that its writer is still running. */
 status journal_take(arena *holder, journal_entry *entry, journal_slot *out, error *err);
 
+/* The same for one who only looks: it needs no right to write, and shuts no other such reader out.
+ */
+status journal_inspect(arena *holder, journal_entry *entry, error *err);
+
 /* Takes a damaged slot out of the journal, and keeps its file under another name. */
 status journal_set_aside(const journal_slot *slot, error *err);
 

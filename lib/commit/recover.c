@@ -141,17 +141,15 @@ static status note(arena *scope, const commit_attempt *attempt, recovery_outcome
     return OK;
 }
 
-static status note_damage(arena *scope, const journal_entry *entry, const journal_slot *slot,
-                          bool abandon, recoveries *out, error *err) {
+static status note_damage(arena *scope, const journal_entry *entry, bool abandoned, recoveries *out,
+                          error *err) {
     static const commit_attempt unknown = {.table = "", .branch = "", .snapshot_id = ABSENT};
     const char *reason = text_format(
         scope, "%s is damaged, so the outcome of its last commit is unknown; nothing was deleted",
         entry->path);
     TRY_ALLOC(reason, err);
-    if (abandon)
-        TRY(journal_set_aside(slot, err));
     return note(scope, entry->attempt.table ? &entry->attempt : &unknown,
-                abandon ? RECOVERED_ABANDONED : RECOVERED_UNSETTLED, reason, out, err);
+                abandoned ? RECOVERED_ABANDONED : RECOVERED_UNSETTLED, reason, out, err);
 }
 
 static bool is_chosen(const commit_attempt *attempt, const char *only) {
@@ -169,8 +167,11 @@ static status recover_entry(arena *scope, client *from, journal_entry entry, con
     if (taken == ERR_TIMEOUT)
         return listed.table ? note(scope, &listed, RECOVERED_RUNNING, NULL, out, err) : OK;
     TRY(taken);
-    if (entry.state == SLOT_DAMAGED)
-        return note_damage(scope, &entry, &slot, abandon, out, err);
+    if (entry.state == SLOT_DAMAGED) {
+        if (abandon)
+            TRY(journal_set_aside(&slot, err));
+        return note_damage(scope, &entry, abandon, out, err);
+    }
     if (entry.state != SLOT_IDLE && !entry.attempt.table)
         return journal_set(&slot, SLOT_IDLE, err);
     if (!is_chosen(&entry.attempt, only))
@@ -211,13 +212,12 @@ status recover_list_unknown(arena *scope, const client *from, recoveries *out, e
     for (size_t i = 0; i < entries.count; i++) {
         SCRATCH(holder);
         journal_entry entry = entries.items[i];
-        journal_slot slot;
-        status taken = journal_take(&holder, &entry, &slot, err);
-        if (taken == ERR_TIMEOUT)
+        status seen = journal_inspect(&holder, &entry, err);
+        if (seen == ERR_TIMEOUT)
             continue;
-        TRY(taken);
+        TRY(seen);
         if (entry.state == SLOT_DAMAGED)
-            TRY(note_damage(scope, &entry, &slot, false, out, err));
+            TRY(note_damage(scope, &entry, false, out, err));
         else if (entry.state == SLOT_SENT && entry.attempt.table)
             TRY(note(scope, &entry.attempt, RECOVERED_UNSETTLED, NULL, out, err));
     }

@@ -146,10 +146,16 @@ int64_t job_backoff_ms(const follow_job *job, int earlier_failures) {
                       pairs_int(job->settings, "max-backoff-ms", DEFAULT_LONGEST_BACKOFF_MS));
 }
 
-void follow_forever(follow_job *job) {
+static int64_t interval_us(const follow_job *job) {
     int64_t poll_us = pairs_int(job->settings, "poll-ms", DEFAULT_POLL_MS) * 1000;
+    int64_t round_us = pace_round_us(job);
+    return poll_us > round_us ? poll_us : round_us;
+}
+
+void follow_forever(follow_job *job) {
     error last = {0};
     job->runs_forever = true;
+    job->metrics.interval_us = interval_us(job);
     /* Jobs that started together would poll in bursts. */
     int64_t offset_us = (int64_t)(random_u64() % (uint64_t)(pace_round_us(job) + 1));
     pace_wait(job, (deadline){os->monotonic_us() + offset_us});
@@ -166,8 +172,7 @@ void follow_forever(follow_job *job) {
         last = result == OK ? (error){0} : err;
         job->metrics.failing = result != OK && !standing_by;
         job->metrics.failures += job->metrics.failing;
-        int64_t round_us = pace_round_us(job);
-        job->metrics.interval_us = poll_us > round_us ? poll_us : round_us;
+        job->metrics.interval_us = interval_us(job);
         deadline next = {began_us + job->metrics.interval_us};
         if (result == OK || standing_by || job->failed_in_part) {
             failures = 0;
@@ -214,7 +219,7 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
         const char *help;
         size_t offset;
     } series[] = {
-        {"lag_seconds", "Every commit older than this is visible in ClickHouse.",
+        {"lag_seconds", "The age of the last poll that left nothing to do.",
          offsetof(job_metrics, current_at_us)},
         {"lag_snapshots", "Snapshots that an append or mirror job has yet to copy.",
          offsetof(job_metrics, snapshots_behind)},
@@ -224,7 +229,8 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
         {"polls_total", "Polls.", offsetof(job_metrics, polls)},
         {"failures_total", "Polls that failed.", offsetof(job_metrics, failures)},
         {"changes_total", "Swaps, refreshes and steps.", offsetof(job_metrics, changes)},
-        {"rows_total", "Rows that an append job has copied.", offsetof(job_metrics, rows)},
+        {"rows_total", "Rows that an append or export job has copied.",
+         offsetof(job_metrics, rows)},
     };
     for (size_t s = 0; s < COUNT_OF(series); s++) {
         const char *name = series[s].name;

@@ -22,6 +22,14 @@ groups:
         annotations:
           summary: "Job {{ $labels.name }} on {{ $labels.instance }} lags; see the service's log"
 
+      - alert: IcefenceJobRefusesTable
+        expr: icefence_follow_refused == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Job {{ $labels.name }} on {{ $labels.instance }} has stopped, since ClickHouse would misread its table ({{ $labels.cause }}); the service's log has the remedy"
+
       # Each query of a missing table is a refusal too, so only a lasting share of them counts.
       - alert: IcefenceGatewayRefuses
         expr: >-
@@ -40,3 +48,12 @@ groups:
           severity: critical
         annotations:
           summary: "A commit on {{ $labels.instance }} may or may not have landed; run icefence recover there"
+
+      # The metric above is left out then, and its alert could never fire.
+      - alert: IcefenceJournalUnreadable
+        expr: up{job="icefence"} == 1 unless on (job, instance) icefence_commits_unknown
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The service on {{ $labels.instance }} cannot read the journal of commits; run icefence status there, as its user"

@@ -11,7 +11,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SEAWEEDFS = "seaweedfs=4.18"
-PROMETHEUS = "prometheus=2.34.0"
 MINIO = "minio-server=2025.01.20.14.49.07"
 AZURITE = "azurite@3.37.0"
 
@@ -91,8 +90,15 @@ def azurite() -> Path:
 
 
 def promtool() -> Path:
-    """Prometheus' checker of metrics and alert rules."""
-    return from_conda(PROMETHEUS) / "promtool"
+    """Prometheus' checker. Its package is only unpacked, as installing it would start a server."""
+
+    def fill(folder: Path) -> None:
+        folder.mkdir()
+        run_installer("env", "-C", folder, tool("promtool", "apt-get"), "download", "prometheus")
+        (package,) = folder.glob("*.deb")
+        run_installer("dpkg-deb", "--extract", package, folder)
+
+    return cached("promtool", "Debian's prometheus", fill) / "usr/bin/promtool"
 
 
 def java_classpath(project: Path) -> str:
