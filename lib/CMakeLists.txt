@@ -115,6 +115,7 @@ add_library(icefence_objects OBJECT
   export/partitions.c
   export/position.c
   export/row_sql.c
+  export/spool.c
   export/source_cursor.c
   export/written_files.c
   follow/append.c

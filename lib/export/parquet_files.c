@@ -4,7 +4,6 @@
  * and types, which passes the checks of any registered file before a byte is uploaded. */
 #include "export/parquet_files.h"
 
-#include "base/file.h"
 #include "base/random.h"
 #include "base/trace.h"
 #include "datafile/parquet_edit.h"
@@ -77,73 +76,6 @@ status file_maker_open(file_maker *self, arena *scope, const write_request *requ
     TRY(storage_locate(scope, &request->table->store, folders.data.uri, &self->folder, err));
     TRY(file_binder_open(scope, &self->layout, &self->binder, err));
     return choose_settings(self, err);
-}
-
-status spool_open(arena *scope, const client *from, spool *out, error *err) {
-    *out = (spool){.path = text_format(scope, "%s/spool/%s", from->state_dir, uuid_v4().text)};
-    TRY_ALLOC(out->path, err);
-    TRY(file_make_parents(out->path, err));
-    TRY(file_open(scope, out->path, OPEN_UPDATE, &out->file, err));
-    return file_check(os->remove(out->path), "remove", out->path, err);
-}
-
-static status spool_write(void *context, slice bytes, error *err) {
-    spool *self = context;
-    TRY(file_write_at(self->file, self->path, bytes, self->size, err));
-    self->size += (int64_t)bytes.size;
-    return OK;
-}
-
-byte_sink spool_sink(spool *self) {
-    return (byte_sink){spool_write, self};
-}
-
-static status spool_read(const spool *self, int64_t offset, char *into, size_t size, error *err) {
-    for (size_t done = 0; done < size;) {
-        int64_t got = os->read(self->file, into + done, size - done, offset + (int64_t)done);
-        TRY(file_check(got, "read", self->path, err));
-        if (got == 0)
-            return FAIL(err, ERR_MALFORMED, "ClickHouse's Parquet is shorter than its footer says");
-        done += (size_t)got;
-    }
-    return OK;
-}
-
-static status spool_tail(const void *context, arena *scope, size_t size, slice *tail,
-                         int64_t *file_size, error *err) {
-    const spool *self = context;
-    *file_size = self->size;
-    size = (uint64_t)self->size < size ? (size_t)self->size : size;
-    char *bytes = arena_alloc(scope, size + 1);
-    TRY_ALLOC(bytes, err);
-    *tail = (slice){bytes, size};
-    return spool_read(self, self->size - (int64_t)size, bytes, size, err);
-}
-
-/* The file that is uploaded: the magic, a range of the spool, and a new footer. */
-typedef struct {
-    const spool *from;
-    int64_t start;
-    int64_t end;
-    slice footer;
-} cut_file;
-
-static const int64_t magic_bytes = sizeof PARQUET_MAGIC - 1;
-
-static status read_cut(void *context, int64_t offset, char *into, size_t size, error *err) {
-    const cut_file *self = context;
-    int64_t footer_at = magic_bytes + self->end - self->start, end = offset + (int64_t)size;
-    for (; offset < magic_bytes && offset < end; offset++)
-        *into++ = PARQUET_MAGIC[offset];
-    if (offset < footer_at && offset < end) {
-        int64_t count = (end < footer_at ? end : footer_at) - offset;
-        TRY(spool_read(self->from, self->start + offset - magic_bytes, into, (size_t)count, err));
-        into += count;
-        offset += count;
-    }
-    if (offset < end)
-        memcpy(into, self->footer.data + (offset - footer_at), (size_t)(end - offset));
-    return OK;
 }
 
 static parquet_label label_of(type_kind kind) {
@@ -242,15 +174,14 @@ static void count_file(file_maker *self, const footer *parsed) {
     pthread_mutex_unlock(&self->mutex);
 }
 
-static status store_file(file_maker *self, const parquet_edit *edit, cut_file cut,
+static status store_file(file_maker *self, const parquet_edit *edit, spooled_file cut,
                          const row_facts *facts, error *err) {
     SCRATCH(scope);
     buf edited = buf_make(&scope, FOOTER_MOST_BYTES);
     TRY(parquet_edit_write(edit, &edited, err));
     TRY(buf_check(&edited, "the footer", err));
     cut.footer = buf_contents(&edited);
-    byte_source contents = {read_cut, &cut,
-                            magic_bytes + cut.end - cut.start + (int64_t)edited.size};
+    byte_source contents = spooled_file_source(&cut);
     footer parsed;
     TRY(footer_parse(&scope, cut.footer, contents.size, &parsed, err));
     note_no_nans(&parsed.root, facts);
@@ -305,9 +236,9 @@ status file_maker_store(file_maker *self, const spool *parquet, const row_facts 
         parquet_run run = next_run(&groups, first, self->target_bytes);
         bool is_whole = run.count == groups.count;
         edit.only = is_whole ? NULL : &run;
-        cut_file cut = {.from = parquet,
-                        .start = is_whole ? magic_bytes : run.start,
-                        .end = is_whole ? size - (int64_t)footer_bytes : run.end};
+        parquet_run whole = {.start = sizeof PARQUET_MAGIC - 1,
+                             .end = size - (int64_t)footer_bytes};
+        spooled_file cut = {.from = parquet, .runs = is_whole ? &whole : &run, .run_count = 1};
         if (run.rows > 0)
             TRY(store_file(self, &edit, cut, facts, err));
         *rows += run.rows;

@@ -4,6 +4,7 @@
 #define ICEFENCE_EXPORT_PARQUET_FILES_H
 
 #include "export/data_writer.h"
+#include "export/spool.h"
 #include "ingest/file_binding.h"
 
 #include <pthread.h>
@@ -31,16 +32,6 @@ typedef struct {
 /* `scope` gets the results, and until the last file is made nothing else may allocate in it. */
 status file_maker_open(file_maker *self, arena *scope, const write_request *request,
                        written_files *out, error *err);
-
-/* A local file without a name, which ends with `scope` or with the process. */
-typedef struct {
-    int file;
-    const char *path;
-    int64_t size;
-} spool;
-
-status spool_open(arena *scope, const client *from, spool *out, error *err);
-byte_sink spool_sink(spool *self);
 
 /* What ClickHouse has counted in the rows that a spool has some or all of. */
 typedef struct {
