@@ -570,16 +570,23 @@ status faults_of_file(arena *scope, const reader_subject *of, const reader_file 
 
 /* Settings. */
 
-/* A subquery, since a plain throwIf is not evaluated where there are no rows. */
+/* A plain throwIf is not evaluated where there are no rows. Within a lambda over a constant array
+ * it is, while the query is analyzed, and for less than a subquery costs. */
+static void write_throw_if(buf *out, const char *condition, const char *message) {
+    buf_format(out, "arrayAll(bad -> NOT throwIf(bad, 'icefence: %s'), [%s])", message, condition);
+}
+
 void write_settings_guard(buf *out, const table_metadata *table) {
-    buf_text(out, "(SELECT NOT throwIf(getSettingOrDefault('iceberg_snapshot_id', 0) != 0 OR "
-                  "getSettingOrDefault('iceberg_timestamp_ms', 0) != 0, "
-                  "'icefence: iceberg_snapshot_id and "
-                  "iceberg_timestamp_ms do not apply here; name a snapshot as TABLE@ID')");
-    if (table->schema_count > 1)
-        buf_text(out, " + throwIf(getSettingOrDefault('iceberg_engine_ignore_schema_evolution', 0),"
-                      " 'icefence: set iceberg_engine_ignore_schema_evolution = 0')");
-    buf_char(out, ')');
+    write_throw_if(out,
+                   "getSettingOrDefault('iceberg_snapshot_id', 0) OR "
+                   "getSettingOrDefault('iceberg_timestamp_ms', 0)",
+                   "iceberg_snapshot_id and iceberg_timestamp_ms do not apply here; name a "
+                   "snapshot as TABLE@ID");
+    if (table->schema_count > 1) {
+        buf_text(out, " AND ");
+        write_throw_if(out, "getSettingOrDefault('iceberg_engine_ignore_schema_evolution', 0)",
+                       "set iceberg_engine_ignore_schema_evolution = 0");
+    }
 }
 
 void write_reader_settings(buf *out, bool is_local, bool on_cluster) {
