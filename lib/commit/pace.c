@@ -59,6 +59,14 @@ commit_pace pace_read(arena *scope, const client *from, const table_ref *table) 
     return pace;
 }
 
+static int64_t configured_room_ms(const catalog *in, const pairs *properties) {
+    return pairs_int(catalog_settings(in), ROOM_KEY, pairs_int(properties, ROOM_KEY, ABSENT));
+}
+
+bool pace_is_asked_for(const catalog *in, const pairs *properties) {
+    return configured_room_ms(in, properties) > 0;
+}
+
 /* Other writers do not pass the list on, so it may lie a few snapshots back. */
 static status find_streams(arena *scope, const commit_base *base, text_list *words, error *err) {
     const snapshot *each = base->parent;
@@ -114,8 +122,7 @@ static status write_pace(const commit_pace *pace, int64_t pause_ms, error *err) 
 
 void pace_leave_room(const commit_pace *pace, const catalog *in, const pairs *properties,
                      int64_t exchange_ms) {
-    int64_t room_ms =
-        pairs_int(catalog_settings(in), ROOM_KEY, pairs_int(properties, ROOM_KEY, ABSENT));
+    int64_t room_ms = configured_room_ms(in, properties);
     if (room_ms < 0)
         room_ms = clamp(SHORTEST_ROOM_MS + ROOM_PER_EXCHANGE * exchange_ms, 0, LONGEST_ROOM_MS);
     room_ms = clamp(room_ms, 0, LONGEST_PAUSE_MS);

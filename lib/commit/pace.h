@@ -16,6 +16,10 @@ typedef struct {
 
 commit_pace pace_read(arena *scope, const client *from, const table_ref *table);
 
+/* Whether the config or the table's `properties` name a room. A caller that commits one batch at a
+ * time loses throughput by pausing, so it pauses only then. */
+bool pace_is_asked_for(const catalog *in, const pairs *properties);
+
 /* Adds to a new snapshot's summary the hosts that have lately made paced commits, and this one. */
 status pace_sign(arena *scope, commit_pace *pace, const commit_base *base, pairs *summary,
                  error *err);

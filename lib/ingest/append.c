@@ -48,7 +48,9 @@ static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
     self->claimed = true;
     TRY(admit_batches(&commit->base, &self->batches, out, err));
     self->pace.hosts = 0;
-    if (!self->batches.options->is_stream && !commit->has_guests)
+    bool asked =
+        self->group.kind && pace_is_asked_for(commit->run.catalog, &commit->first_seen.properties);
+    if (!self->batches.options->is_stream && !commit->has_guests && !asked)
         return OK;
     return pace_sign(out->change.scope, &self->pace, &commit->base, &out->change.summary, err);
 }

@@ -155,3 +155,16 @@ def test_streams_count_each_other_and_leave_room(target, new_host, tmp_path):
     for stream in streams:
         stream.process.stdin.close()
     target.check([0, 1, 2])
+
+
+def test_a_caller_in_a_loop_leaves_room_when_the_table_asks_for_it(target, host):
+    host.configure({"staging-prefix": target.inbox}, f"table.{target.name}")
+    worker = host.worker("iceberg_commit")
+    calls = [[target.name, target.stage([row]), f"batch {row}"] for row in range(3)]
+    worker.block(calls[:1])
+    assert list(host.state_dir.glob("pace/*")) == []
+    target.set({"commit.room-ms": "400"})
+    worker.block(calls[1:])
+    _, second, third = target.snapshots()
+    assert third.timestamp_ms - second.timestamp_ms >= 400
+    target.check([0, 1, 2])
