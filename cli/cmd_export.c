@@ -110,6 +110,10 @@ static status run(invocation *call, error *err) {
                 "icefence: warning: this export had landed, but the branch has been rolled "
                 "back since; to add its rows again, run it again %s\n",
                 note ? "now" : "under a new batch id");
+    else if (request.batch.outcome == BATCH_REPLAYED && note && !is_new)
+        fprintf(stderr, "icefence: warning: an earlier run of this command landed but did not "
+                        "finish, so this one added nothing; if the SELECT now gives other rows, "
+                        "run it again\n");
     /* The exit status must tell the truth about the table, whatever became of the output. */
     if (print_object(call, result_to_json(call, &request), err) != OK)
         fprintf(stderr, "icefence: %s, but %s\n", batch_outcome_name(request.batch.outcome),

@@ -187,6 +187,7 @@ add_library(icefence_objects OBJECT
   manage/change.c
   manage/columns.c
   manage/create.c
+  manage/export_positions.c
   manage/properties.c
   manage/publish.c
   manage/refs.c

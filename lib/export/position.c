@@ -5,10 +5,9 @@
 
 #include "commit/ancestry.h"
 #include "json/state_file.h"
+#include "manage/export_positions.h"
 
 #include <inttypes.h>
-
-#define KEY_PREFIX "icefence.export."
 
 static const state_format position_format = {"the export's position", 1, 64 * KIB};
 
@@ -80,7 +79,7 @@ static status find_in_history(arena *scope, const table_metadata *table, const s
 
 status position_find(arena *scope, const table_metadata *table, const snapshot *head,
                      const char *writer, int64_t trusted_id, export_position *out, error *err) {
-    const char *key = text_format(scope, KEY_PREFIX "%s", writer);
+    const char *key = text_format(scope, EXPORT_POSITION_PREFIX "%s", writer);
     TRY_ALLOC(key, err);
     const char *text = pairs_get(&table->properties, key);
     export_position latest = {
@@ -136,7 +135,7 @@ static status format(arena *scope, const export_position *position, int64_t snap
 status position_plan(const export_position *position, const char *writer, const commit_base *base,
                      commit_plan *plan, error *err) {
     arena *scope = plan->change.scope;
-    const char *text = NULL, *key = text_format(scope, KEY_PREFIX "%s", writer);
+    const char *text = NULL, *key = text_format(scope, EXPORT_POSITION_PREFIX "%s", writer);
     TRY(format(scope, position, plan->change.snapshot_id, base->metadata->last_sequence_number + 1,
                &text, err));
     TRY_ALLOC(pairs_add(scope, &plan->change.summary, key, text) &&
@@ -154,7 +153,7 @@ status positions_move_to(arena *scope, const table_metadata *table, const snapsh
         export_position latest;
         ancestry standing = ANCESTRY_LEFT;
         const char *text = NULL;
-        if (!text_starts_with(property->key, KEY_PREFIX) ||
+        if (!text_starts_with(property->key, EXPORT_POSITION_PREFIX) ||
             parse(scope, property->value, &latest, err) != OK ||
             latest.sequence_number >= kept->sequence_number)
             continue;

@@ -4,6 +4,7 @@
 
 #include "iceberg/name_mapping.h"
 #include "ingest/file_binding.h"
+#include "manage/export_positions.h"
 
 /* Catalogs derive these from the metadata, and do not store them. */
 static const char *const reserved_keys[] = {
@@ -16,7 +17,7 @@ static const char *const reserved_keys[] = {
 /* Exactly-once commits and safe deletions rest on these. */
 static const char *const record_prefixes[] = {"icefence.writer.", "icefence.staging.",
                                               "icefence.sweep.", "icefence.published.",
-                                              "icefence.export."};
+                                              EXPORT_POSITION_PREFIX};
 
 static const char *const setting_prefixes[] = {"write.", "read.", "commit.", "history.",
                                                "icefence."};

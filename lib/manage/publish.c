@@ -5,7 +5,7 @@
 
 #include "commit/ancestry.h"
 #include "commit/snapshot_commit.h"
-#include "manage/unpublished.h"
+#include "manage/export_positions.h"
 #include "plan/table_files.h"
 
 #include <inttypes.h>
@@ -191,6 +191,7 @@ static status plan_on(publication *self, const commit_base *base, commit_plan *p
     self->files = 0;
     self->rows = 0;
     TRY(require_appends(self, &chain, &stated_rows, err));
+    TRY(export_positions_carry(scope, base->metadata, head, &chain, &plan->change.summary, err));
     TRY(find_files(scope, base, head, &chain, &files, err));
     TRY(add_files(self, base, &files, stated_rows, &plan->change, err));
     return record_sources(self, base, &chain, plan, err);

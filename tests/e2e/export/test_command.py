@@ -189,7 +189,8 @@ def test_running_it_again_after_a_kill(scene, proxy):
         child.kill()
         if lands:
             hold.deliver()
-    assert scene.export(select)["status"] == "already_committed"
+    done = scene.host.run("export", scene.name, select)
+    assert ("already_committed" in done.stdout, "added nothing" in done.stderr) == (True, True)
     assert scene.ids() == list(range(5))
     assert scene.export(select)["status"] == "committed"  # it had finished, so this is a new one
     assert len(scene.ids()) == 10

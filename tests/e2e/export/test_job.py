@@ -199,6 +199,35 @@ def test_a_branch_starts_from_mains_position_and_writers_keep_apart(job):
     assert (job.ids(), job.ids("audit")) == ([1, 3], [1, 2])
 
 
+def test_e2_publishing_takes_the_position_along(job):
+    audit = f"{job.name}@audit"
+    job.export("SELECT 100 AS id")
+    configure(job, table=audit)
+    for n in (1, 2):
+        once(job, n)
+        job.export(f"SELECT {100 + n} AS id")
+        assert job.host.json("publish", audit)["status"] == "replay"
+    once(job, 3)
+    job.host.run("ref", audit, "--drop")  # as after a failed audit
+    once(job)
+    job.host.run("publish", audit)
+    assert job.ids() == [1, 2, 3, 100, 101, 102]
+
+
+@pytest.mark.parametrize("other", ["main", "second"])
+def test_e2_rows_that_main_got_meanwhile_are_not_published(job, other):
+    once(job, 1)
+    configure(job, table=f"{job.name}@audit")
+    once(job, 2)
+    configure(job, table=f"{job.name}@{other}")
+    once(job)
+    if other != "main":
+        job.export("SELECT 0 AS id")
+        job.host.run("publish", f"{job.name}@{other}")
+    assert "would repeat rows" in job.host.refusal("publish", f"{job.name}@audit")
+    assert job.ids().count(2) == 1
+
+
 def test_what_a_job_refuses(job):
     once(job, 1)
     job.sql.query(f"ALTER TABLE {job.name} ADD COLUMN n Nullable(Int8), ADD COLUMN m Int8")

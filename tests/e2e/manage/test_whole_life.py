@@ -32,9 +32,10 @@ FILTERS = [
 class Life:
     """Runs icefence's commands on one table, and keeps the rows that it should then have."""
 
-    def __init__(self, host, catalog, folder, readers):
+    def __init__(self, host, catalog, engine, folder, readers):
         self.host, self.catalog, self.folder, self.readers = host, catalog, folder, readers
-        self.name = f"{catalog.new_namespace()}.orders"
+        self.engine, self.name = engine, f"{catalog.new_namespace()}.orders"
+        host.configure({"url": engine.url}, "clickhouse.default")
         self.ids = itertools.count(1)
         self.rows = {"main": []}
         self.types = {
@@ -56,10 +57,33 @@ class Life:
         }
         return special.get(column, n + 2**40 if self.types[column] == pa.int64() else 10 * n)
 
+    def new_rows(self, count):
+        ids = itertools.islice(self.ids, count)
+        return [{column: self.value(column, n) for column in self.types} for n in ids]
+
+    def select(self, rows):
+        data = pa.BufferOutputStream()
+        pq.write_table(pa.Table.from_pylist(rows, pa.schema(self.types)), data)
+        return f"SELECT * FROM format(Parquet, unhex('{data.getvalue().to_pybytes().hex()}'))"
+
+    def export(self, rows, *options):
+        self.do("export", self.select(rows), *options)
+        self.rows["main"] = self.rows["main"] + rows
+
+    def export_by_job(self, rows):
+        source = f"default.{self.name.replace('.', '_')}"
+        self.engine.query(
+            f"CREATE TABLE {source} ENGINE = MergeTree ORDER BY id"
+            f" AS SELECT * REPLACE (assumeNotNull(id) AS id) FROM ({self.select(rows)})"
+        )
+        job = {"type": "export", "source": source, "table": self.name, "cursor": "id", "lag-ms": 0}
+        self.host.configure(job, "job.orders")
+        self.host.run("follow", "--once")
+        self.rows["main"] = self.rows["main"] + rows
+
     def write(self, count, branch="main"):
         """One row to a file, which fits any partitioning. The files have no field ids."""
-        ids = itertools.islice(self.ids, count)
-        rows = [{column: self.value(column, n) for column in self.types} for n in ids]
+        rows = self.new_rows(count)
         paths = [self.folder / f"{self.name}-{row['id']}.parquet" for row in rows]
         for row, path in zip(rows, paths, strict=True):
             pq.write_table(pa.Table.from_pylist([row], pa.schema(self.types)), path)
@@ -108,8 +132,12 @@ def live(life, version):
     layout = ("--partition-by", "day(stamp), bucket(4, id)", "--sort-by", "region, id DESC")
     life.do("create", "--columns", columns, *layout, "--format-version", version)
     life.check("create")
-    life.write(4)
-    life.check("the first rows")
+    life.export_by_job(life.new_rows(3))
+    life.check("an export job")
+    corrected = life.rows["main"].pop(1) | {"total": -1}  # it is alone in its partition
+    life.export([corrected], "--replace-partitions")
+    life.write(2)
+    life.check("a backfill, and an ingest")
 
     life.do("alter", "--add", "note String", "--rename", "total TO amount")
     life.rename("total", "amount")
@@ -149,8 +177,9 @@ def live(life, version):
     life.rows["main"] = life.rows["before"]
     life.check("a rollback")
     life.do("alter", "--partition-by", "year(stamp), bucket(4, id)", "--sort-by", "")
-    life.write(2)
-    life.check("a write after the rollback")
+    life.write(1)
+    life.export(life.new_rows(3))
+    life.check("an ingest and an export after the rollback")
 
 
 def pyiceberg(table, ref, columns, _, expression):
@@ -180,10 +209,10 @@ def through_sql(run, source):
 
 @pytest.mark.catalogs("icefence")
 @pytest.mark.parametrize("version", [pytest.param(2, marks=pytest.mark.slow), 3])
-def test_pyiceberg_and_duckdb(host, catalog, tmp_path, cleanup, version):
+def test_pyiceberg_and_duckdb(site, host, catalog, tmp_path, cleanup, version):
     session = cleanup.enter_context(duckdb.DuckDB(tmp_path))
     readers = {"PyIceberg": pyiceberg, "DuckDB": through_duckdb(session)}
-    live(Life(host, catalog, tmp_path, readers), version)
+    live(Life(host, catalog, site.engine, tmp_path, readers), version)
 
 
 @pytest.mark.slow
@@ -194,16 +223,16 @@ def test_clickhouse(site, tmp_path, version):
         "the gateway": through_sql(site.engine.rows, "lake.`{name}@{ref}`"),
         "eval": through_sql(site.engine.rows, "eval(iceberg_safe_attach('{name}@{ref}'))"),
     }
-    live(Life(site.host, site.catalog, tmp_path, readers), version)
+    live(Life(site.host, site.catalog, site.engine, tmp_path, readers), version)
 
 
 @pytest.mark.slow
 @pytest.mark.catalogs("java")
-def test_spark(host, catalog, tmp_path, cleanup):
+def test_spark(site, host, catalog, tmp_path, cleanup):
     spark = cleanup.enter_context(Spark(catalog, tmp_path))
     for version in (2, 3):
         readers = {"Spark": through_sql(spark.sql, "{name} VERSION AS OF '{ref}'")}
-        life = Life(host, catalog, tmp_path, readers)
+        life = Life(host, catalog, site.engine, tmp_path, readers)
         live(life, version)
         spark.sql(f"INSERT INTO {life.name} VALUES (99, now(), 'asia', 1, 'from Spark')")
         listed = spark.sql(f"SELECT count(*), sum(record_count) FROM {life.name}.partitions")
