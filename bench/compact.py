@@ -93,7 +93,7 @@ def peak_mib(host: Host, table: SmallFiles) -> tuple[float, float]:
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--delay-ms", type=int, nargs="*", default=[0, 20])
+    parser.add_argument("--delay-ms", type=int, default=20)
     parser.add_argument("--memory-files", type=int, nargs="*", default=[1000, 10000])
     chosen = parser.parse_args()
     report, scale = Report("compact", chosen.quick), 10 if chosen.quick else 1
@@ -108,33 +108,37 @@ def main() -> None:
             cells = {"files": count // scale, "seconds": seconds, "peak MiB": peak}
             report.row("Memory of icefence compact", cells)
 
-        tables = [SmallFiles(catalog, host, files(1000), each) for each in (False, True)]
-        stores = {
-            delay: at_distance(stack, folder, peers.seaweedfs.storage.endpoint, delay)
-            for delay in chosen.delay_ms
-        }
-        for delay, store in stores.items():
+        flat, split = (SmallFiles(catalog, host, files(1000), each) for each in (False, True))
+        near = peers.seaweedfs.storage.endpoint
+        far = at_distance(stack, folder, near, chosen.delay_ms)
+        spark = stack.enter_context(Spark(catalog, folder, "-XX:+UseParallelGC"))
+        spark.add_catalog("far", **{"s3.endpoint": far})
+        # Spark is slow at a distance, so that case is run once, when the JVM is warm.
+        for table, store, warmup, rounds in (
+            (split, near, 2, chosen.rounds),
+            (flat, near, 1, chosen.rounds),
+            (split, far, 0, 1),
+        ):
             host.configure({"s3.endpoint": store})
-            with Spark(catalog, folder, "-XX:+UseParallelGC", **{"s3.endpoint": store}) as spark:
-                for table in tables:
-                    call = f"CALL system.rewrite_data_files('{table.name}')"
-                    sides = {
-                        "icefence": functools.partial(host.run, "compact", table.name),
-                        "Spark": functools.partial(spark.sql, call),
-                    }
-                    timings = interleave(sides, chosen.rounds, before_each=table.restore)
-                    table.restore()
-                    ours, theirs = timings["icefence"].p50, timings["Spark"].p50
-                    report.row(
-                        f"Compacting {1000 // scale:,} files of 1,000 rows (median ms)",
-                        {
-                            "store ms away": delay,
-                            "partitions": table.files_after,
-                            "icefence": ours,
-                            "Spark": theirs,
-                            "ratio": theirs / ours,
-                        },
-                    )
+            lake = "lake" if store == near else "far"
+            call = f"CALL {lake}.system.rewrite_data_files('{lake}.{table.name}')"
+            sides = {
+                "icefence": functools.partial(host.run, "compact", table.name),
+                "Spark": functools.partial(spark.sql, call),
+            }
+            timings = interleave(sides, rounds, warmup, before_each=table.restore)
+            table.restore()
+            ours, theirs = timings["icefence"].p50, timings["Spark"].p50
+            report.row(
+                f"Compacting {1000 // scale:,} files of 1,000 rows (median ms)",
+                {
+                    "store ms away": 0 if store == near else chosen.delay_ms,
+                    "partitions": table.files_after,
+                    "icefence": ours,
+                    "Spark": theirs,
+                    "ratio": theirs / ours,
+                },
+            )
 
 
 if __name__ == "__main__":

@@ -263,6 +263,7 @@ add_library(icefence_objects OBJECT
   table/read_keys.c
   table/resolve.c
   table/verify.c
+  upkeep/bundles.c
   upkeep/checked_copy.c
   upkeep/compact.c
   upkeep/delete_rows.c

@@ -10,6 +10,7 @@ enum {
     FILE_ROWS = 3,
     FILE_ROW_GROUPS = 4,
     FILE_KEY_VALUES = 5,
+    FILE_WRITER = 6,
     FILE_COLUMN_ORDERS = 7,
     FILE_ENCRYPTION = 8,
     ELEMENT_TYPE = 1,
@@ -48,6 +49,7 @@ enum {
 };
 
 #define DAMAGED(err) FAIL(err, ERR_MALFORMED, "its footer is damaged")
+#define ENCRYPTED(err) FAIL(err, ERR_UNSUPPORTED, "it is encrypted, which ClickHouse cannot read")
 
 /* A reader that stands at a member of the struct at `in`; a broken one if there is none. */
 static thrift member_of(thrift in, int32_t wanted) {
@@ -186,11 +188,14 @@ static status copy_schema(const parquet_edit *edit, thrift_out *file, thrift *in
     return OK;
 }
 
-/* Writers put 0 for an offset that they do not give. */
+/* Writers put 0 for an offset that they do not give. In a join, `only->start` may be negative. */
 static void move_offset(const parquet_run *only, thrift_out *to, int32_t id, thrift *in) {
     int64_t offset = thrift_int(in);
-    thrift_put_int(to, id, THRIFT_I64,
-                   offset < only->start ? 0 : offset - only->start + MAGIC_BYTES);
+    int64_t moved = 0;
+    if (offset <= 0 || offset < only->start ||
+        __builtin_sub_overflow(offset, only->start - MAGIC_BYTES, &moved))
+        moved = 0;
+    thrift_put_int(to, id, THRIFT_I64, moved);
 }
 
 static void copy_about(const parquet_run *only, const parquet_element *of, thrift_out about,
@@ -257,17 +262,57 @@ static status copy_row_group(const parquet_edit *edit, buf *out, thrift *in, err
     return OK;
 }
 
-static status copy_row_groups(const parquet_edit *edit, thrift_out *file, thrift *in, error *err) {
+static status copy_run(const parquet_edit *edit, thrift_list list, buf *out, thrift *in,
+                       error *err) {
     const parquet_run *only = edit->only;
-    thrift_list list = thrift_enter_list(in);
-    thrift_put_list(file, FILE_ROW_GROUPS, THRIFT_STRUCT, only ? only->count : list.count);
     for (size_t i = 0; thrift_next_element(in, &list); i++) {
         if (only && (i < only->first || i - only->first >= only->count))
             thrift_skip(in);
         else
-            TRY(copy_row_group(edit, file->out, in, err));
+            TRY(copy_row_group(edit, out, in, err));
     }
     return OK;
+}
+
+static status copy_row_groups(const parquet_edit *edit, thrift_out *file, thrift *in, error *err) {
+    if (edit->joined) {
+        thrift_skip(in);
+        thrift_put_list(file, FILE_ROW_GROUPS, THRIFT_STRUCT, edit->joined->count);
+        buf_slice(file->out, buf_contents(&edit->joined->row_groups));
+        return OK;
+    }
+    thrift_list list = thrift_enter_list(in);
+    thrift_put_list(file, FILE_ROW_GROUPS, THRIFT_STRUCT,
+                    edit->only ? edit->only->count : list.count);
+    return copy_run(edit, list, file->out, in, err);
+}
+
+status parquet_edit_write_kind(const parquet_edit *edit, buf *out, error *err) {
+    thrift in = edit->stored;
+    thrift_out kind = {out, 0};
+    THRIFT_EACH (id, &in) {
+        if (id == FILE_ENCRYPTION)
+            return ENCRYPTED(err);
+        if (id == FILE_SCHEMA || id == FILE_WRITER || id == FILE_COLUMN_ORDERS)
+            thrift_copy_field(&kind, id, &in);
+        else
+            thrift_skip(&in);
+    }
+    return in.broken ? DAMAGED(err) : OK;
+}
+
+status parquet_join_add(parquet_join *join, const parquet_edit *edit, error *err) {
+    parquet_run after_others = *edit->only;
+    after_others.start -= join->page_bytes;
+    parquet_edit moved = *edit;
+    moved.only = &after_others;
+    thrift in = member_of(edit->stored, FILE_ROW_GROUPS);
+    thrift_list list = thrift_enter_list(&in);
+    TRY(copy_run(&moved, list, &join->row_groups, &in, err));
+    join->count += edit->only->count;
+    join->rows += edit->only->rows;
+    join->page_bytes += edit->only->end - edit->only->start;
+    return in.broken ? DAMAGED(err) : buf_check(&join->row_groups, "the footer", err);
 }
 
 static void copy_column_orders(const parquet_edit *edit, thrift_out *file, thrift *in) {
@@ -289,9 +334,9 @@ status parquet_edit_write(const parquet_edit *edit, buf *out, error *err) {
     THRIFT_EACH (id, &in) {
         if (id == FILE_SCHEMA) {
             TRY(copy_schema(edit, &file, &in, err));
-        } else if (id == FILE_ROWS && edit->only) {
+        } else if (id == FILE_ROWS && (edit->only || edit->joined)) {
             thrift_skip(&in);
-            thrift_put_int(&file, id, THRIFT_I64, edit->only->rows);
+            thrift_put_int(&file, id, THRIFT_I64, edit->only ? edit->only->rows : edit->joined->rows);
         } else if (id == FILE_ROW_GROUPS) {
             TRY(copy_row_groups(edit, &file, &in, err));
         } else if (id == FILE_COLUMN_ORDERS) {
@@ -299,7 +344,7 @@ status parquet_edit_write(const parquet_edit *edit, buf *out, error *err) {
         } else if (id == FILE_KEY_VALUES) {
             thrift_skip(&in);
         } else if (id == FILE_ENCRYPTION) {
-            return FAIL(err, ERR_UNSUPPORTED, "it is encrypted, which ClickHouse cannot read");
+            return ENCRYPTED(err);
         } else {
             thrift_copy_field(&file, id, &in);
         }

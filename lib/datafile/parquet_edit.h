@@ -5,6 +5,7 @@
 #ifndef ICEFENCE_DATAFILE_PARQUET_EDIT_H
 #define ICEFENCE_DATAFILE_PARQUET_EDIT_H
 
+#include "base/buf.h"
 #include "datafile/parquet.h"
 
 #define PARQUET_MAGIC "PAR1"
@@ -43,6 +44,15 @@ typedef struct {
 
 typedef VECTOR(parquet_run) parquet_runs;
 
+/* The row groups of several files, for a file of the magic and all their pages in turn. Make
+ * `row_groups`, and leave the rest zero. */
+typedef struct {
+    buf row_groups;
+    size_t count;
+    int64_t rows;
+    int64_t page_bytes;
+} parquet_join;
+
 typedef struct {
     thrift stored;
     VECTOR(parquet_element) elements;
@@ -50,6 +60,8 @@ typedef struct {
 
     /* If set, the footer is for a file of the magic and these pages alone. */
     const parquet_run *only;
+    /* If set, these row groups take the place of its own. */
+    const parquet_join *joined;
 
     /* Top-level columns to add. The functions append one SchemaElement or ColumnChunk. */
     size_t added_count;
@@ -64,6 +76,13 @@ status parquet_edit_open(arena *scope, slice tail, parquet_edit *out, error *err
 /* A run for each row group. */
 status parquet_edit_row_groups(arena *scope, const parquet_edit *edit, parquet_runs *out,
                                error *err);
+
+/* Appends bytes that are equal for files whose row groups can be joined: those that have the same
+ * schema and writer. The caller checks `out`. */
+status parquet_edit_write_kind(const parquet_edit *edit, buf *out, error *err);
+
+/* Adds the row groups in `edit->only`. */
+status parquet_join_add(parquet_join *join, const parquet_edit *edit, error *err);
 
 /* Appends the footer, up to the file's last byte. The caller checks `out`. */
 status parquet_edit_write(const parquet_edit *edit, buf *out, error *err);

@@ -8,6 +8,8 @@
 #include "base/trace.h"
 #include "clickhouse/statement.h"
 #include "plan/file_list.h"
+#include "upkeep/bundles.h"
+#include "upkeep/rewrite_groups.h"
 
 #include <inttypes.h>
 
@@ -121,13 +123,18 @@ static status check_written(const file_reading *reading, const data_type *column
     return OK;
 }
 
-status copy_prepare(arena *scope, const file_reading *reading, group_copy *copy, error *err) {
+status copy_prepare(arena *scope, const file_reading *reading, const copy_terms *terms,
+                    group_copy *copy, error *err) {
     SCRATCH(work);
-    buf select = buf_make(&work, FILE_SELECT_MOST_BYTES);
-    TRY(live_rows_select(&select, reading, &copy->files, &copy->deletes, err));
-    TRY(buf_check(&select, "the SELECT", err));
-    TRY_ALLOC(copy->select = slice_copy(scope, buf_contents(&select)), err);
-    return OK;
+    table_files checked = {0};
+    TRY(deletes_of_group(scope, terms->deletes, &copy->files, &copy->deletes, err));
+    for (size_t i = 0; i < copy->files.count; i++) {
+        bool waits = false;
+        if (!terms->dry_run)
+            TRY(may_bundle(terms->deletes, &copy->files.items[i], &waits, err));
+        TRY_ALLOC(waits || table_files_add(&work, &checked, &copy->files.items[i]), err);
+    }
+    return check_readable(reading, &checked, &copy->deletes, err);
 }
 
 /* In the order of the spec's fields. */
@@ -141,9 +148,13 @@ static const partition_value *partition_of(arena *scope, const table_file *file)
     return values;
 }
 
-status copy_run(arena *scope, const file_reading *reading, const filter *deleted,
-                int64_t target_bytes, bool only_counts, group_copy *copy, error *err) {
+static status copy_rows(arena *scope, const file_reading *reading, const copy_terms *terms,
+                        const row_sources *sources, group_copy *copy, error *err) {
     SCRATCH(work);
+    const filter *deleted = terms->deleted;
+    int64_t target_bytes = terms->target_bytes;
+    buf select = buf_make(&work, FILE_SELECT_MOST_BYTES);
+    TRY(live_rows_select(&select, reading, sources, &copy->deletes, err));
     data_type columns;
     TRY(rewritten_columns(&work, &reading->table, &columns, err));
     buf kept = buf_make(&work, FILE_SELECT_MOST_BYTES);
@@ -152,18 +163,18 @@ status copy_run(arena *scope, const file_reading *reading, const filter *deleted
         TRY(write_match(&kept, deleted, err));
     TRY(buf_check(&kept, "the filter", err));
     row_tally tally;
-    TRY(tally_rows(&work, reading, &columns, copy->select, kept.data, &tally, err));
+    TRY(tally_rows(&work, reading, &columns, select.data, kept.data, &tally, err));
     copy->live_rows = tally.all_rows;
     copy->kept_rows = tally.kept_rows;
     TRY(check_against_manifests(copy, err));
-    if (only_counts || tally.kept_rows == 0)
+    if (terms->dry_run || tally.kept_rows == 0)
         return OK;
 
     write_request request = {
         .client = reading->client,
         .table = &reading->table,
         .server = reading->server,
-        .select = sql_format(&work, "SELECT * FROM ($s) WHERE $s", copy->select, kept.data),
+        .select = sql_format(&work, "SELECT * FROM ($s) WHERE $s", select.data, kept.data),
         .settings = reading->settings,
         .timeout_ms = reading->timeout_ms,
         .columns = &columns,
@@ -178,4 +189,17 @@ status copy_run(arena *scope, const file_reading *reading, const filter *deleted
     TRY_ALLOC(request.select && request.partition, err);
     TRY(write_data_files(scope, &request, &copy->written, err));
     return check_written(reading, &columns, &copy->written, &tally, err);
+}
+
+status copy_run(arena *scope, const file_reading *reading, const copy_terms *terms,
+                group_copy *copy, error *err) {
+    SCRATCH(work);
+    row_sources sources = {0};
+    status result = terms->dry_run
+                        ? row_sources_of(&work, &copy->files, &sources, err)
+                        : bundles_write(&work, reading, terms->deletes, &copy->files, &sources, err);
+    if (result == OK)
+        result = copy_rows(scope, reading, terms, &sources, copy, err);
+    bundles_delete(reading, &sources);
+    return result;
 }

@@ -13,13 +13,14 @@
 
 #include <inttypes.h>
 
-#define FIRST_ROW_ID "_iceberg_first_row_id"
-#define FILE_SEQUENCE "_iceberg_file_sequence"
+#define FIRST_PLACE "_iceberg_first_place"
 #define POSITION "_iceberg_row"
+#define ORIGIN "_iceberg_origin"
 #define FILE_NUMBER "_iceberg_file_number"
 
 enum {
-    FILES_PER_SEARCH = 1000
+    FILES_PER_SEARCH = 1000,
+    POSITION_BITS = 40
 };
 
 static const schema_field lineage[] = {
@@ -121,52 +122,116 @@ static status write_list(buf *out, const file_reading *reading, const file_list 
                : file_list_select(out, &source, &reading->table, list, err);
 }
 
-static status write_with_lineage(buf *out, const file_reading *reading, file_list list,
-                                 const table_files *deletes, error *err) {
+/* Each row that is read has a place: its source's number in the high bits, and its position there
+ * in the low ones. These lists have an item for each of the table's files, in the order of places.
+ */
+typedef struct {
+    buf first_places;
+    buf first_ids;
+    buf sequences;
+    int64_t count;
+} origins;
+
+static status add_origin(origins *all, const table_file *file, int64_t first_place, error *err) {
+    if (file->file->first_row_id != ABSENT && text_equal(file->file->format, "ORC"))
+        return FAIL(err, ERR_UNSUPPORTED,
+                    "the rows of %s would lose their ids, since ClickHouse does not number "
+                    "the rows of ORC files; rewrite it with another engine",
+                    file->where.uri);
+    const char *comma = all->count++ ? "," : "";
+    sql_append(&all->first_places, "$s$i", comma, first_place);
+    sql_append(&all->first_ids, "$s$i", comma, file->file->first_row_id);
+    sql_append(&all->sequences, "$s$i", comma, file->entry->sequence_number);
+    return OK;
+}
+
+static status list_origins(arena *scope, const row_sources *sources, int64_t *first_places,
+                           origins *out, error *err) {
+    buf empty = buf_make(scope, FILE_SELECT_MOST_BYTES);
+    *out = (origins){empty, empty, empty, 0};
+    for (size_t i = 0; i < sources->count; i++) {
+        const row_source *source = &sources->items[i];
+        int64_t place = first_places[i] = (int64_t)i << POSITION_BITS;
+        if (source->members.count == 0)
+            TRY(add_origin(out, &source->file, place, err));
+        for (size_t k = 0; k < source->members.count; k++) {
+            TRY(add_origin(out, &source->members.items[k], place, err));
+            place += source->members.items[k].file->record_count;
+        }
+    }
+    TRY(buf_check(&out->first_places, "the SELECT", err));
+    TRY(buf_check(&out->first_ids, "the SELECT", err));
+    return buf_check(&out->sequences, "the SELECT", err);
+}
+
+static status write_with_lineage(buf *out, const file_reading *reading, const row_sources *sources,
+                                 file_list list, const table_files *deletes, error *err) {
     SCRATCH(work);
     data_type columns;
     TRY(rewritten_columns(&work, &reading->table, &columns, err));
     size_t width = list.columns->field_count;
     columns.fields[width].name = "_iceberg_stored_id";
     columns.fields[width + 1].name = "_iceberg_stored_sequence";
-    int64_t *first_ids = NEW_ARRAY(&work, int64_t, list.count);
-    int64_t *sequences = NEW_ARRAY(&work, int64_t, list.count);
-    TRY_ALLOC(first_ids && sequences, err);
-    for (size_t i = 0; i < list.count; i++) {
-        const table_file *file = &list.files[i];
-        first_ids[i] = file->file->first_row_id;
-        sequences[i] = file->entry->sequence_number;
-        if (first_ids[i] != ABSENT && text_equal(file->file->format, "ORC"))
-            return FAIL(err, ERR_UNSUPPORTED,
-                        "the rows of %s would lose their ids, since ClickHouse does not number "
-                        "the rows of ORC files; rewrite it with another engine",
-                        file->where.uri);
-    }
-    const file_tag tags[] = {{FIRST_ROW_ID, first_ids, NULL},
-                             {FILE_SEQUENCE, sequences, NULL},
+    int64_t *first_places = NEW_ARRAY(&work, int64_t, list.count);
+    TRY_ALLOC(first_places, err);
+    origins all;
+    TRY(list_origins(&work, sources, first_places, &all, err));
+    const char *places = sql_format(&work, "CAST([$s], 'Array(Int64)')", all.first_places.data);
+    TRY_ALLOC(places, err);
+    const file_tag tags[] = {{FIRST_PLACE, first_places, NULL},
                              {POSITION, NULL, "toInt64(_row_number)"}};
     buf_text(out, "SELECT ");
     for (size_t i = 0; i < width; i++)
         sql_append(out, "$n, ", columns.fields[i].name);
     /* Files from before an upgrade to v3 have no ids until the next commit gives them some. */
     sql_append(out,
-               "CAST(coalesce($n, nullIf(" FIRST_ROW_ID ", -1) + " POSITION
-               "), 'Nullable(Int64)') AS $n, CAST(coalesce($n, " FILE_SEQUENCE
-               "), 'Nullable(Int64)') AS $n FROM (",
-               columns.fields[width].name, lineage[0].name, columns.fields[width + 1].name,
-               lineage[1].name);
+               "CAST(coalesce($n, nullIf(CAST([$s], 'Array(Int64)')[" ORIGIN "], -1) + (" FIRST_PLACE
+               " + " POSITION " - $s[" ORIGIN "])), 'Nullable(Int64)') AS $n, ",
+               columns.fields[width].name, all.first_ids.data, places, lineage[0].name);
+    sql_append(out,
+               "CAST(coalesce($n, CAST([$s], 'Array(Int64)')[" ORIGIN "]), 'Nullable(Int64)') AS $n",
+               columns.fields[width + 1].name, all.sequences.data, lineage[1].name);
+    sql_append(out,
+               " FROM (SELECT *, transform(roundDown(" FIRST_PLACE " + ifNull(" POSITION
+               ", 0), $s), $s, range(toInt64(1), $i), toInt64(0)) AS " ORIGIN " FROM (",
+               places, places, all.count + 1);
     list = (file_list){list.files, list.count, &columns, tags, COUNT_OF(tags)};
     TRY(write_list(out, reading, &list, deletes, err));
-    buf_char(out, ')');
+    buf_text(out, "))");
     return OK;
 }
 
-status live_rows_select(buf *out, const file_reading *reading, const table_files *files,
+status live_rows_select(buf *out, const file_reading *reading, const row_sources *sources,
                         const table_files *deletes, error *err) {
-    file_list list = {files->items, files->count, &reading->table.schema->columns, NULL, 0};
-    return reading->table.metadata->format_version >= 3
-               ? write_with_lineage(out, reading, list, deletes, err)
-               : write_list(out, reading, &list, deletes, err);
+    SCRATCH(work);
+    table_files files = {0};
+    for (size_t i = 0; i < sources->count; i++)
+        TRY_ALLOC(table_files_add(&work, &files, &sources->items[i].file), err);
+    file_list list = {files.items, files.count, &reading->table.schema->columns, NULL, 0};
+    status result = reading->table.metadata->format_version >= 3
+                        ? write_with_lineage(out, reading, sources, list, deletes, err)
+                        : write_list(out, reading, &list, deletes, err);
+    if (result == ERR_UNSUPPORTED)
+        error_prefix(err, "ClickHouse cannot rewrite its files");
+    return result == OK ? buf_check(out, "the SELECT", err) : result;
+}
+
+status row_sources_of(arena *scope, const table_files *files, row_sources *out, error *err) {
+    for (size_t i = 0; i < files->count; i++) {
+        row_source *source = VECTOR_PUSH(scope, out);
+        TRY_ALLOC(source, err);
+        source->file = files->items[i];
+    }
+    return OK;
+}
+
+status check_readable(const file_reading *reading, const table_files *files,
+                      const table_files *deletes, error *err) {
+    SCRATCH(work);
+    row_sources sources = {0};
+    TRY(row_sources_of(&work, files, &sources, err));
+    buf select = buf_make(&work, FILE_SELECT_MOST_BYTES);
+    return files->count > 0 ? live_rows_select(&select, reading, &sources, deletes, err) : OK;
 }
 
 status write_match(buf *out, const filter *where, error *err) {

@@ -36,9 +36,24 @@ status file_reading_run(arena *scope, const file_reading *reading, const buf *sq
 /* The columns of a rewritten file: the table's, and in v3 those of row lineage. */
 status rewritten_columns(arena *scope, const resolved_table *table, data_type *out, error *err);
 
-/* Appends a SELECT of those columns for the rows of `files` that `deletes` leave. */
-status live_rows_select(buf *out, const file_reading *reading, const table_files *files,
+/* A file to read: one of the table's, or a bundle (see bundles.h) with the rows of `members`. */
+typedef struct {
+    table_file file;
+    table_files members;
+} row_source;
+
+typedef VECTOR(row_source) row_sources;
+
+/* Appends each of `files` as it is. */
+status row_sources_of(arena *scope, const table_files *files, row_sources *out, error *err);
+
+/* Appends a SELECT of those columns for the rows of `sources` that `deletes` leave. */
+status live_rows_select(buf *out, const file_reading *reading, const row_sources *sources,
                         const table_files *deletes, error *err);
+
+/* Refuses files that ClickHouse cannot read rightly. It asks ClickHouse nothing. */
+status check_readable(const file_reading *reading, const table_files *files,
+                      const table_files *deletes, error *err);
 
 /* Appends a condition that is 1 for a row that matches, and never NULL. No reader sees through it,
  * so no row is skipped by statistics. */

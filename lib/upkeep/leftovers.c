@@ -4,6 +4,7 @@
 #include "upkeep/leftovers.h"
 
 #include "base/map.h"
+#include "plan/file_layout.h"
 #include "upkeep/gc.h"
 
 #include <inttypes.h>
@@ -18,15 +19,38 @@ status leftover_add(leftover_search *search, leftover item, error *err) {
     return OK;
 }
 
+/* Beside a path and a position, a writer may store the row itself. Only the footer tells. */
+static status note_position_deletes(leftover_search *search, const table_file *file, map *seen,
+                                    error *err) {
+    if (file->file->content_offset != ABSENT || map_find(seen, slice_of(file->where.uri)))
+        return OK;
+    const char *uri = text_copy(search->scope, file->where.uri);
+    TRY_ALLOC(uri && map_insert(search->scope, seen, slice_of(uri)), err);
+    SCRATCH(work);
+    const file_layout **layout = NULL;
+    manifest_source source = manifest_source_of(search->reading->client, &search->reading->table);
+    status result = file_layouts_load(&work, &source, file, 1, &layout, err);
+    TRY(result == ERR_UNSUPPORTED ? OK : result);
+    leftover item = {"file", uri, ABSENT,
+                     "position deletes that may store rows; run 'icefence compact', then expire"};
+    return result == OK && layout[0]->sample.root.child_count <= 2
+               ? OK
+               : leftover_add(search, item, err);
+}
+
 /* An equality delete holds the key of the row that it deletes, and may hold all of it. */
-static status list_suspects(arena *scope, const leftover_search *search, const snapshot *of,
+static status list_suspects(arena *scope, leftover_search *search, const snapshot *of, map *seen,
                             table_files *out, error *err) {
     live_files live;
     TRY(file_reading_list(scope, search->reading, of, search->where, &live, err));
     *out = live.files;
-    for (size_t i = 0; i < live.all_deletes.count; i++)
-        if (live.all_deletes.items[i].file->content == CONTENT_EQUALITY_DELETES)
-            TRY_ALLOC(table_files_add(scope, out, &live.all_deletes.items[i]), err);
+    for (size_t i = 0; i < live.all_deletes.count; i++) {
+        const table_file *file = &live.all_deletes.items[i];
+        if (file->file->content == CONTENT_EQUALITY_DELETES)
+            TRY_ALLOC(table_files_add(scope, out, file), err);
+        else
+            TRY(note_position_deletes(search, file, seen, err));
+    }
     return OK;
 }
 
@@ -74,7 +98,7 @@ static status add_holders(leftover_search *search, const snapshot *of, int64_t r
 
 static status search_snapshots(leftover_search *search, error *err) {
     const table_metadata *table = search->reading->table.metadata;
-    map counts = {0};
+    map counts = {0}, position_deletes = {0};
     /* Newest first, since the newest has most of the files of the others. */
     for (size_t i = table->snapshot_count; i-- > 0;) {
         SCRATCH(work);
@@ -82,7 +106,7 @@ static status search_snapshots(leftover_search *search, error *err) {
         if (search->progress.report)
             search->progress.report(search->progress.context, "searching snapshots",
                                     table->snapshot_count - i, table->snapshot_count);
-        TRY(list_suspects(&work, search, &table->snapshots[i], &files, err));
+        TRY(list_suspects(&work, search, &table->snapshots[i], &position_deletes, &files, err));
         TRY(search_new_files(search, &files, &counts, err));
         int64_t rows = 0;
         for (size_t k = 0; k < files.count; k++)

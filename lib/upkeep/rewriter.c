@@ -1,5 +1,5 @@
-/* All that can be refused is refused before the first file is written. The groups are then copied a
- * few at a time. The new files are deleted again only if the commit is proven not to land (W5). */
+/* The filter, the types and the files are checked first, and the groups are then copied a few at a
+ * time. The new files are deleted again only if the commit is proven not to land (W5). */
 #include "upkeep/rewriter.h"
 
 #include "base/parallel.h"
@@ -19,6 +19,7 @@ typedef struct {
     const rewrite_kind *kind;
     const rewrite_options *options;
     rewrite_choice choice;
+    copy_terms terms;
     group_copy *copies; /* one per group */
     table_files copied;
     pthread_mutex_t reporting;
@@ -35,19 +36,13 @@ static file_reading fresh_reading(const rewriter *self) {
 static status prepare_group(void *context, size_t index, arena *scope, error *err) {
     const rewriter *self = context;
     file_reading reading = fresh_reading(self);
-    group_copy *copy = &self->copies[index];
-    TRY(deletes_of_group(scope, &self->choice.deletes, &copy->files, &copy->deletes, err));
-    status result = copy_prepare(scope, &reading, copy, err);
-    if (result == ERR_UNSUPPORTED)
-        error_prefix(err, "ClickHouse cannot rewrite its files");
-    return result;
+    return copy_prepare(scope, &reading, &self->terms, &self->copies[index], err);
 }
 
 static status copy_group(void *context, size_t index, arena *scope, error *err) {
     rewriter *self = context;
     file_reading reading = fresh_reading(self);
-    TRY(copy_run(scope, &reading, self->kind->deletes_matches ? self->choice.where : NULL,
-                 self->choice.target_bytes, self->options->dry_run, &self->copies[index], err));
+    TRY(copy_run(scope, &reading, &self->terms, &self->copies[index], err));
     const commit_progress *progress = &self->options->progress;
     pthread_mutex_lock(&self->reporting);
     self->files_done += self->copies[index].files.count;
@@ -71,6 +66,8 @@ static status copy_groups(rewriter *self, error *err) {
     }
     if (count == 0)
         return OK;
+    self->terms = (copy_terms){&choice->deletes, self->kind->deletes_matches ? choice->where : NULL,
+                               choice->target_bytes, self->options->dry_run};
     TRY(check_fidelity(&choice->reading.table, &self->copied, self->options->accepts_null_loss,
                        err));
     TRY(parallel_for(choice->scope, count, GROUPS_AT_ONCE, prepare_group, self, err));

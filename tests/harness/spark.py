@@ -42,6 +42,7 @@ class Spark(Closing):
         if catalog.on_s3:
             client |= {"io-impl": "org.apache.iceberg.aws.s3.S3FileIO"}
             client |= {"s3.path-style-access": "true"}
+        self._client = client
         settings = {
             "spark.master": "local[2]",
             "spark.driver.host": "127.0.0.1",
@@ -85,6 +86,12 @@ class Spark(Closing):
         if "error" in answer:
             raise SparkError(answer["error"])
         return [tuple(row) for row in answer["rows"]]
+
+    def add_catalog(self, name: str, **properties: str) -> None:
+        """The same catalog under another name, with other properties."""
+        self.sql(f"SET spark.sql.catalog.{name}=org.apache.iceberg.spark.SparkCatalog")
+        for key, value in (self._client | properties).items():
+            self.sql(f"SET spark.sql.catalog.{name}.{key}={value}")
 
     def close(self) -> None:
         self.child.kill()

@@ -2,6 +2,8 @@
 
 import io
 import math
+import os
+import pty
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,6 +15,8 @@ from pyiceberg.transforms import IdentityTransform
 from harness import faults, tables
 from harness.commits import COMMIT, parquet
 from harness.process import wait_until
+from harness.readers import arrow_schema
+from harness.row_changes import RowWriter
 from harness.web import Reply
 
 pytestmark = [pytest.mark.catalogs("icefence"), pytest.mark.usefixtures("server")]
@@ -74,6 +78,67 @@ def test_row_ids_outlast_two_compactions(sales, host):
     assert lineage == {
         n: (appends[n // 3].first_row_id + n % 3, appends[n // 3].sequence_number) for n in range(9)
     }
+
+
+def test_bundled_files_of_every_shape_keep_their_rows_and_ids(sales, host, wire):
+    """Two schemas take turns, and a third is alone."""
+    sales.create(3, FLAT)
+    typed = arrow_schema(sales.table)
+    schemas = [typed, pa.schema(reversed(typed))] * 4 + [pa.schema(list(typed)[:2])]
+    styles = [
+        {"row_group_size": 7},
+        {"use_dictionary": False, "compression": "zstd"},
+        {"write_page_index": True, "data_page_size": 64, "write_batch_size": 4},
+    ]
+    lineage = {}
+    for number, schema in enumerate(schemas):
+        ids = range(number * 100, number * 100 + 20 + number)
+        absent = dict.fromkeys(set(typed.names) - set(schema.names))
+        rows, contents = sales.new_rows(ids, **absent), io.BytesIO()
+        pq.write_table(pa.Table.from_pylist(rows, schema), contents, **styles[number % 3])
+        path = f"{sales.folder}/data/{number}.parquet"
+        sales.catalog.storage.write(path, contents.getvalue())
+        host.run("register", sales.name, path)
+        sales.rows += rows
+        head = sales.head()
+        lineage |= {n: (head.first_row_id + n % 100, head.sequence_number) for n in ids}
+
+    assert host.json("compact", sales.name)["added_files"] == 1
+    (copy,) = (each.body for each in wire.requests if each.query["default_format"] == "Parquet")
+    assert (copy.count(b"-bundle.parquet"), copy.count(b".parquet")) == (2, 3)
+    (rows,) = stored(sales)
+    assert {r["id"]: (r["_row_id"], r["_last_updated_sequence_number"]) for r in rows} == lineage
+    sales.check()
+
+
+def test_deletes_apply_to_their_files_and_not_to_a_bundle_beside_them(sales, host, wire):
+    writer = RowWriter(sales.catalog, sales.create(spec=FLAT).name)
+    old = [writer.data(sales.new_rows(ids)) for ids in ([1, 2], [3, 4])]
+    writer.commit(old)
+    writer.commit([writer.key_deletes("id", [1, 3]), writer.data(sales.new_rows([1, 5]))])
+    writer.commit([writer.data(sales.new_rows([3, 6])), writer.position_deletes(old[0], [1])])
+
+    def delete_meanwhile():
+        writer.commit([writer.position_deletes(old[1], [1])])
+
+    on_copy(wire, faults.after(delete_meanwhile))
+    done = host.json("compact", sales.name)
+    assert (done["removed_files"], done["removed_delete_files"]) == (4, 3)
+    sales.rows = sales.new_rows([1, 3, 5, 6])
+    sales.check()
+
+
+def test_a_terminal_shows_progress_and_the_undo_works(small, host, wire):
+    paths, (ours, theirs) = small.paths(), pty.openpty()
+    on_copy(wire, faults.delay(0.6))
+    child = host.spawn("compact", small.name, stderr=theirs)
+    assert child.process.wait() == 0
+    os.close(theirs)
+    assert b"rewriting files: 2 of 2" in os.read(ours, 4096)
+    os.close(ours)
+    assert small.paths() != paths
+    host.run(*child.output().partition("icefence ")[2].split())
+    assert small.paths() == paths
 
 
 def test_the_sort_order_is_kept(sales, host):

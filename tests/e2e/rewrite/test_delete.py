@@ -4,12 +4,17 @@ import json
 import os
 import subprocess
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC as FLAT
 
 from harness import faults, install, tables
-from harness.commits import COMMIT
+from harness.commits import COMMIT, parquet
 from harness.gateway import Gateway
+from harness.readers import arrow_schema
+from harness.row_changes import RowWriter
+from harness.storage import local_path
 
 pytestmark = pytest.mark.catalogs("icefence")
 
@@ -116,6 +121,26 @@ def test_leftovers_names_each_place_until_none_is_left(sales, host, server, name
     (host.state_dir / "cache/block").write_bytes(b"rows")
     assert {kind for kind, _ in leftovers(sales, "id = 2")} == {"cache"}
     assert len(leftovers(sales, "id = 2")) == 2
+
+
+def test_leftovers_names_delete_files_that_store_rows(sales, host, server):
+    writer = RowWriter(sales.catalog, sales.create(spec=FLAT).name)
+    writer.commit([data := writer.data(sales.new_rows([1, 2, 3, 4]))])
+    plain, with_row = (writer.position_deletes(data, [place]) for place in (0, 1))
+    kind = pa.struct([arrow_schema(sales.table).field("id")])
+    row = pa.field("row", kind, metadata={"PARQUET:field_id": "2147483544"})
+    rows = pq.read_table(local_path(with_row.file_path))
+    rows = rows.append_column(row, pa.array([{"id": 7}], kind))
+    sales.catalog.storage.write(with_row.file_path, parquet(rows))
+    writer.commit([plain, with_row, by_key := writer.key_deletes("id", [7])])
+    assert leftovers(sales, "id = 7") == {
+        ("file", with_row.file_path): None,
+        ("file", by_key.file_path): 1,
+        ("branch", "main"): 1,
+    }
+    host.run("compact", sales.name)
+    host.run("expire", sales.name, "--older-than", 0)
+    assert leftovers(sales, "id = 7") == {}
 
 
 def test_the_guides_script_erases_every_byte(catalog, host, server, target):

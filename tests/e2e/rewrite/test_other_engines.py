@@ -3,7 +3,10 @@
 import threading
 
 import pytest
+from pyiceberg.partitioning import UNPARTITIONED_PARTITION_SPEC as FLAT
 
+from harness import faults
+from harness.commits import COMMIT
 from harness.flink import Flink
 from harness.spark import Spark
 
@@ -46,6 +49,21 @@ def test_spark_reads_the_rows_after_each_operation(sales, host, spark, version):
     assert (done["deleted_records"], done["rewritten_files"]) == (1, 2)
     assert step("compact")["removed_delete_files"] == 1
     assert spark.sql(f"SELECT * FROM {sales.name}.delete_files") == []
+    sales.check()
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("command", [["compact"], ["delete", "--where", "id = 1"]])
+def test_a_row_that_spark_deletes_meanwhile_stays_deleted(
+    sales, host, proxy, spark, version, command
+):
+    sales.create(version, FLAT, {"write.delete.mode": "merge-on-read"})
+    for ids in ([1, 2, 3], [4, 5]):
+        sales.add(ids, region="eu", customer=1)
+    proxy.on(*COMMIT, faults.before(lambda: spark.sql(f"DELETE FROM {sales.name} WHERE id = 2")))
+    assert "starting over" in host.run(command[0], sales.name, *command[1:], "--verbose").stderr
+    sales.forget(lambda row: row["id"] == 2 or (row["id"] == 1 and command[0] == "delete"))
+    sales.check_in(spark)
     sales.check()
 
 

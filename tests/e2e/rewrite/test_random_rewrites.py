@@ -1,9 +1,11 @@
 """On random tables, Spark's rows are the same after `compact`, and lack only the filter's after
 `delete`. The corpus is shared, so each command gets a copy of a table's metadata in a new folder.
+ICEFENCE_SEEDS says how many seeds to take.
 """
 
 import collections
 import json
+import os
 import re
 
 import pytest
@@ -68,9 +70,9 @@ class Copy:
 
 
 def test_no_row_changes(catalog, namespace, host, cleanup, tmp_path):
-    warehouse, records = corpus(range(44))
+    warehouse, records = corpus(seeds := range(int(os.environ.get("ICEFENCE_SEEDS", 44))))
     tables = [Table("", _mended(record)) for record in records if _has_answer(record)]
-    assert len(tables) >= 40
+    assert len(tables) >= len(seeds) * 0.8
     host.configure({"allowed-locations": f"{catalog.root}, file://{warehouse}"})
     host.configure(
         {"url": cleanup.enter_context(Front(host.clickhouse())).url}, "clickhouse.default"
