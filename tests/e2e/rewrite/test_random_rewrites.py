@@ -1,6 +1,6 @@
 """On random tables, Spark's rows are the same after `compact`, and lack only the filter's after
 `delete`. The corpus is shared, so each command gets a copy of a table's metadata in a new folder.
-ICEFENCE_SEEDS says how many seeds to take.
+ICEFENCE_SEEDS names other seeds, as FIRST-LAST.
 """
 
 import collections
@@ -70,7 +70,8 @@ class Copy:
 
 
 def test_no_row_changes(catalog, namespace, host, cleanup, tmp_path):
-    warehouse, records = corpus(seeds := range(int(os.environ.get("ICEFENCE_SEEDS", 44))))
+    first, last = map(int, os.environ.get("ICEFENCE_SEEDS", "0-43").split("-"))
+    warehouse, records = corpus(seeds := range(first, last + 1))
     tables = [Table("", _mended(record)) for record in records if _has_answer(record)]
     assert len(tables) >= len(seeds) * 0.8
     host.configure({"allowed-locations": f"{catalog.root}, file://{warehouse}"})
