@@ -29,7 +29,8 @@ static status run(invocation *call, error *err) {
     TRY(follow_jobs_of(call->scope, call->client, &call->operands, options, jobs, err));
     for (size_t i = 0; options->rebuild && i < jobs->count; i++)
         if (!jobs->items[i]->type->can_rebuild)
-            return USAGE_ERROR(call, err, "--rebuild is for append and mirror jobs, and '%s' is not one",
+            return USAGE_ERROR(call, err,
+                               "--rebuild is for append and mirror jobs, and '%s' is not one",
                                jobs->items[i]->name);
     if (options->dry_run || pairs_get(&call->options, "once"))
         return run_once(jobs, err);

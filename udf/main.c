@@ -46,7 +46,8 @@ static status serve(worker *self, error *err) {
         TRACE("worker", "%s: a block of %zu distinct calls", self->function->name,
               rows.distinct.count);
         how.client = self->client;
-        if (self->function->is_shared && self->has_gateway && gateway_takes_calls(&self->terms, GATEWAY_PATIENCE_MS))
+        if (self->function->is_shared && self->has_gateway &&
+            gateway_takes_calls(&self->terms, GATEWAY_PATIENCE_MS))
             how.shared = &self->terms;
         TRY(evaluate_block(&scope, &how, &rows, err));
         TRY(block_write(&rows, stdout, err));

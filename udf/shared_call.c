@@ -82,8 +82,7 @@ bool gateway_takes_calls(const call_terms *terms, int64_t timeout_ms) {
     error refusal;
     bool takes = exchange(&scope, terms, "", deadline_in(timeout_ms), &(slice){0}, &refusal) &&
                  refusal.code == OK;
-    TRACE("gateway", "%s",
-          takes ? "it takes our calls" : "no gateway with these settings answers");
+    TRACE("gateway", "%s", takes ? "it takes our calls" : "no gateway with these settings answers");
     return takes;
 }
 

@@ -20,8 +20,8 @@ typedef status (*parallel_task)(void *context, size_t index, arena *scope, error
 status parallel_for(arena *scope, size_t count, size_t threads, parallel_task task, void *context,
                     error *err);
 
-/* The same on PARALLEL_MOST_THREADS, for tasks of which some may wait until a deadline. One that has
- * run for `stall_ms` no longer counts, and another thread goes on in its place. */
+/* The same on PARALLEL_MOST_THREADS, for tasks of which some may wait until a deadline. One that
+ * has run for `stall_ms` no longer counts, and another thread goes on in its place. */
 status parallel_for_stalling(arena *scope, size_t count, int64_t stall_ms, parallel_task task,
                              void *context, error *err);
 

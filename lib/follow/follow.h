@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct {
-    _Atomic int64_t active; /* 1 while this process holds the job's lock */
+    _Atomic int64_t active;  /* 1 while this process holds the job's lock */
     _Atomic int64_t failing; /* 1 if its last poll failed */
     _Atomic int64_t interval_us;
     _Atomic int64_t polls;
@@ -24,7 +24,7 @@ typedef struct {
     _Atomic int64_t changes; /* swaps, refreshes and steps */
     _Atomic int64_t rows;
     _Atomic int64_t snapshots_behind;
-    _Atomic int64_t current_at_us; /* when the last poll began that left nothing to do */
+    _Atomic int64_t current_at_us;   /* when the last poll began that left nothing to do */
     const char *_Atomic refused_for; /* the fault_name that stops the job, or NULL */
 } job_metrics;
 

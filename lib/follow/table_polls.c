@@ -1,5 +1,5 @@
-/* A pass starts a thread for each table in turn, except one whose last poll is still running or that
- * is backing off after a failure. Polls outlive their pass, so the next pass starts on time.
+/* A pass starts a thread for each table in turn, except one whose last poll is still running or
+ * that is backing off after a failure. Polls outlive their pass, so the next pass starts on time.
  *
  * A poll writes only to its own task. The job's thread joins it and copies the outcome to the
  * table's record, so nothing here needs a lock. */

@@ -116,7 +116,8 @@ status gateway_url(arena *scope, const client *from, slice table, const query_id
     slice reply = {0};
     json *body = NULL;
     TRY(buf_finish(&address, "the request to the gateway", &target, err));
-    TRY(ask(scope, &gateway, target, client_timeout_ms(from, owner) + GATEWAY_GRACE_MS, &reply, err));
+    TRY(ask(scope, &gateway, target, client_timeout_ms(from, owner) + GATEWAY_GRACE_MS, &reply,
+            err));
     if (json_parse(scope, reply, &body, err) != OK || !(*url = json_text(json_get(body, "url"))))
         return FAIL(err, ERR_UNAVAILABLE, "what listens on %s is not an icefence gateway",
                     gateway.listen);

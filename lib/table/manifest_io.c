@@ -27,7 +27,8 @@ static status fetch(arena *scope, const manifest_source *source, const location 
     parsed_file *file = NEW(scope, parsed_file);
     TRY_ALLOC(*out = file, err);
     if (wanted->row)
-        TRY_IN(manifest_parse_for(scope, contents, wanted->row, wanted->detail, source->columns, &file->entries, err),
+        TRY_IN(manifest_parse_for(scope, contents, wanted->row, wanted->detail, source->columns,
+                                  &file->entries, err),
                err, "manifest %s", where->uri);
     else
         TRY_IN(manifest_list_parse(scope, contents, &file->list, err), err, "manifest list %s",

@@ -145,8 +145,8 @@ status manifest_parse(arena *scope, slice contents, const manifest_file *row,
 
 typedef VECTOR(int32_t) field_ids;
 
-/* The same, but data files keep statistics only for `columns`, unless that is NULL. Never write such
- * entries back. */
+/* The same, but data files keep statistics only for `columns`, unless that is NULL. Never write
+ * such entries back. */
 status manifest_parse_for(arena *scope, slice contents, const manifest_file *row,
                           manifest_detail detail, const field_ids *columns, manifest *out,
                           error *err);
