@@ -1,6 +1,6 @@
 """The clouds' identity services on loopback, and a store that takes only what they issued.
 
-`Cloud` imitates the metadata services and token endpoints, and passes STS on to moto.
+`Cloud` imitates the metadata services and token endpoints, and STS unless it is given moto.
 `Cloud.environment` gives the variables that lead a program there. `GuardedStore` stands before a
 real S3 store, and refuses a wrong signature and expired credentials as S3 and GCS do.
 """
@@ -178,13 +178,23 @@ class Cloud(Server):
         return Reply.of({"Code": "Success", **pair, "Token": keys.token, "Expiration": keys.expiry})
 
     def _sts(self, request: Request) -> Reply:
-        """moto takes any proof, so that is checked here."""
+        """moto takes any proof, so that is checked here. Without moto, the keys are ours too."""
         form = dict(parse_qsl(request.body.decode()))
         if form["Action"] == "AssumeRole" and (refusal := self.judge(request, "sts")):
             return refusal
         if form["Action"] != "AssumeRole" and form["WebIdentityToken"] != PROOF:
             refused = b"<Error><Code>ExpiredTokenException</Code></Error>"
             return Reply(400, b"<ErrorResponse>" + refused + b"</ErrorResponse>")
+        if not self.sts:
+            made, action = self.issue(), form["Action"]
+            text = (
+                f"<{action}Response><{action}Result><Credentials>"
+                f"<AccessKeyId>{made.key}</AccessKeyId><SessionToken>{made.token}</SessionToken>"
+                f"<SecretAccessKey>{made.secret}</SecretAccessKey>"
+                f"<Expiration>{made.expiry}</Expiration>"
+                f"</Credentials></{action}Result></{action}Response>"
+            )
+            return Reply(200, text.encode())
         reply = fetch("POST", f"{self.sts}/", request.body, dict(request.headers.items())).ok()
         said = dict(re.findall(r"<(\w+)>([^<]+)</", reply.body.decode()))
         keys = (said[name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken"))

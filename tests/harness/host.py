@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from harness import install, listening
+from harness import install, isolation, listening
 from harness.clickhouse import ClickHouse
 from harness.process import Child, Closing
 from harness.worker import Worker
@@ -22,7 +22,7 @@ class Host(Closing):
         self.folder = folder
         self.config = folder / "icefence.ini"
         self.state_dir = folder / "state"
-        self.env = {"ICEFENCE_CONFIG": str(self.config)}
+        self.env = {"ICEFENCE_CONFIG": str(self.config), **isolation.NO_CLOUD_STORE}
         self.sections: dict[str, dict[str, object]] = {}
         self._running = contextlib.ExitStack()
         self._serial = itertools.count()

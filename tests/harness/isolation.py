@@ -25,6 +25,9 @@ ADDRESSES = {
 }
 """The variables without which a program would use a cloud's own address."""
 
+NO_CLOUD_STORE = {"https_proxy": f"http://{CLOSED}", "no_proxy": "127.0.0.1,localhost"}
+"""For our programs, so that a test which names no endpoint reaches no cloud's store either."""
+
 _OPTIONAL_ADDRESSES = ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "IDENTITY_ENDPOINT")
 _FOREIGN = ("AWS_", "AZURE_", "GCE_", "GOOGLE_APPLICATION_", "IDENTITY_", "MSI_")
 _MARK = "ICEFENCE_TEST_ISOLATED"

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import install
+from harness import install, isolation
 from harness.catalog import Catalog
 from harness.process import Child, Closing, accepts, free_port
 from harness.storage import AzureStorage, LocalStorage, S3Storage, Storage
@@ -132,7 +132,7 @@ def start_icefence(folder: Path, s3: S3Storage | AzureStorage | None = None, *fl
 def _serve(
     kind: str, argv: Sequence[object], port: int, folder: Path, root: str, storage: Storage
 ) -> Catalog:
-    child = Child(argv, folder / "server.log", storage.environment())
+    child = Child(argv, folder / "server.log", storage.environment() | isolation.NO_CLOUD_STORE)
     child.wait_for(lambda: accepts(port), "the catalog listens")
     suffix = "-s3" if isinstance(storage, S3Storage) else ""
     return Catalog(kind + suffix, f"http://127.0.0.1:{port}", root, storage, child)

@@ -21,6 +21,14 @@ __attribute__((constructor)) static void leave_the_clouds(void) {
     setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
     setenv("NO_GCE_CHECK", "true", 1);
     setenv("AZURE_POD_IDENTITY_AUTHORITY_HOST", url, 1);
+    setenv("https_proxy", url, 1); /* the way to every store and token endpoint of a cloud */
+    setenv("no_proxy", "127.0.0.1", 1);
+    /* A CI runner's own identity would lead to its own service. */
+    unsetenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    unsetenv("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    unsetenv("IDENTITY_ENDPOINT");
+    unsetenv("GOOGLE_APPLICATION_CREDENTIALS");
+    setenv("CLOUDSDK_CONFIG", "/nonexistent/gcloud", 1);
 }
 
 static char *swap(char *text, char from, char to) {

@@ -159,8 +159,8 @@ def test_the_order_is_that_of_the_sdks(cloud, keyless):
         "web_identity_token_file = {token}",
     ],
 )
-def test_a_profile_assumes_a_role(cloud, moto, keyless, guarded, assumed_by):
-    cloud.sts, keys = moto, key_lines(cloud.issue(session=False))
+def test_a_profile_assumes_a_role(cloud, keyless, guarded, assumed_by):
+    keys = key_lines(cloud.issue(session=False))
     own = assumed_by.format(keys=keys, token=cloud.token_file)
     middle = f"[profile middle]\nrole_arn = {ROLE}-middle\nsource_profile = base\n"
     write_profiles(keyless, f"{middle}[default]\nrole_arn = {ROLE}\n{own}", f"[base]\n{keys}")
@@ -171,8 +171,10 @@ def test_a_profile_assumes_a_role(cloud, moto, keyless, guarded, assumed_by):
 
 
 @pytest.mark.sanitize
-def test_the_config_assumes_a_role(cloud, moto, keyless, guarded, scripted):
-    cloud.sts = moto
+@pytest.mark.parametrize("sts", ["mock", pytest.param("moto", marks=slow)])
+def test_the_config_assumes_a_role(request, cloud, keyless, guarded, scripted, sts):
+    if sts == "moto":
+        cloud.sts = request.getfixturevalue("moto")
     role = {"arn": ROLE, "external-id": "a b&c", "session-name": "etl", "timeout-sec": 900}
     keyless.configure({f"client.assume-role.{key}": value for key, value in role.items()})
     keyless.env |= cloud.environment("sts") | cloud.environment("container")
@@ -216,8 +218,7 @@ def test_a_bad_profile_is_one_line_and_no_other_identity_steps_in(cloud, keyless
 
 
 @pytest.mark.parametrize("length", [8, 9])
-def test_chained_profiles(cloud, moto, keyless, length):
-    cloud.sts = moto
+def test_chained_profiles(cloud, keyless, length):
     links = (f"[p{n}]\nrole_arn = {ROLE}\nsource_profile = p{n + 1}\n" for n in range(1, length))
     last = f"[p{length}]\n{key_lines(cloud.issue(session=False))}"
     write_profiles(keyless, credentials="".join(links) + last)

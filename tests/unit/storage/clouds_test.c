@@ -83,7 +83,7 @@ static const char *header(size_t request, const char *name) {
     return pairs_text(&sent.items[request].headers, name, "");
 }
 
-Test(clouds, amazon_gets_the_bucket_in_the_host_name) {
+Test(cloud_stores, amazon_gets_the_bucket_in_the_host_name) {
 #define REGIONAL S3_KEYS "s3.endpoint=https://s3.eu-west-1.amazonaws.com,"
     cr_assert_str_eq(url_for(S3_KEYS, "s3://b/k"), "https://b.s3.us-east-1.amazonaws.com/k");
     cr_assert_str_eq(url_for(REGIONAL, "s3://b/k"), "https://b.s3.eu-west-1.amazonaws.com/k");
@@ -100,7 +100,7 @@ static reply moved(int code, const char *region) {
         code, NULL, {{"x-amz-bucket-region", region}, {"Location", "https://x.example"}}};
 }
 
-Test(clouds, a_buckets_region_is_learned_once) {
+Test(cloud_stores, a_buckets_region_is_learned_once) {
     for (const int *code = (const int[]){301, 307, 400, 0}; *code; code++) {
         const char *text = text_format(&test_scope, "s3://b%d/k", *code);
         const char *url =
@@ -113,13 +113,13 @@ Test(clouds, a_buckets_region_is_learned_once) {
     cr_assert_str_eq(url_for(S3_KEYS, "s3://b/k"), "https://b.s3.us-east-1.amazonaws.com/k");
 }
 
-Test(clouds, a_redirect_cannot_name_a_host_or_go_on_for_ever) {
+Test(cloud_stores, a_redirect_cannot_name_a_host_or_go_on_for_ever) {
     ASSERT_FAILS(put(S3_KEYS, "s3://b/k", REPLIES(moved(301, "x.example/"))), ERR_CONFIG, "301");
     ASSERT_FAILS(put(S3_KEYS, "s3://b/k", REPLIES(moved(301, "one"), moved(301, "two"))),
                  ERR_CONFIG, "301");
 }
 
-Test(clouds, only_a_passing_400_is_retried) {
+Test(cloud_stores, only_a_passing_400_is_retried) {
     ASSERT_OK(put(S3_KEYS, "s3://b/k",
                   REPLIES(REFUSAL(400, "RequestTimeout"), REFUSAL(400, "SlowDown"),
                           REFUSAL(503, "SlowDown"), DONE)));
@@ -132,7 +132,7 @@ Test(clouds, only_a_passing_400_is_retried) {
 #define SSE "x-amz-server-side-encryption"
 #define OWN_KEY "s3.sse.type=custom,s3.sse.key=AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="
 
-Test(clouds, encryption_is_asked_for_by_its_headers) {
+Test(cloud_stores, encryption_is_asked_for_by_its_headers) {
     url_for(S3_KEYS "s3.sse.type=s3", "s3://b/k");
     cr_assert_str_eq(header(0, SSE), "AES256");
     url_for(S3_KEYS "s3.sse.type=dsse-kms,s3.sse.key=alias/k", "s3://b/k");
@@ -147,7 +147,7 @@ Test(clouds, encryption_is_asked_for_by_its_headers) {
     ASSERT_FAILS(put(S3_KEYS "s3.sse.type=new", "s3://b/k", REPLIES(DONE)), ERR_UNSUPPORTED, "new");
 }
 
-Test(clouds, our_encryption_key_stays_away_from_the_catalogs_endpoint) {
+Test(cloud_stores, our_encryption_key_stays_away_from_the_catalogs_endpoint) {
     storage store = store_for(OWN_KEY, "s3://b/k", REPLIES(DONE));
     *VECTOR_PUSH(&test_scope, &store.grants) =
         (storage_grant){.prefix = "s3://b", .store.endpoint = "https://x.example"};
@@ -155,7 +155,7 @@ Test(clouds, our_encryption_key_stays_away_from_the_catalogs_endpoint) {
                  "s3.endpoint");
 }
 
-Test(clouds, azure_is_reached_at_the_accounts_blob_host) {
+Test(cloud_stores, azure_is_reached_at_the_accounts_blob_host) {
     cr_assert_str_eq(url_for("adls.sas-token=sig=1", BLOB),
                      "https://acct.blob.core.windows.net/box/a%20b?sig=1");
     cr_assert_str_eq(url_for("adls.token=T", "wasb://$root@acct.blob.core.chinacloudapi.cn/k"),
@@ -172,7 +172,7 @@ Test(clouds, azure_is_reached_at_the_accounts_blob_host) {
     cr_assert(text_starts_with(header(0, "Authorization"), "SharedKey acct:"));
 }
 
-Test(clouds, azure_keys_go_to_no_other_host_or_account) {
+Test(cloud_stores, azure_keys_go_to_no_other_host_or_account) {
     const reply none[] = {{0}};
     ASSERT_FAILS(put("adls.token=T", "abfss://box@acct.dfs.x.example/k", none), ERR_CONFIG,
                  "Azure's domains");
@@ -203,7 +203,7 @@ static status note_file(void *found, const stored_file *listed, error *err) {
                              "</Blobs><NextMarker>" marker "</NextMarker></EnumerationResults>"    \
     }
 
-Test(clouds, a_data_lake_listing_is_paged_and_has_no_folders) {
+Test(cloud_stores, a_data_lake_listing_is_paged_and_has_no_folders) {
     storage store = store_for("adls.token=T", "abfss://box@acct.dfs.core.windows.net/t",
                               REPLIES(PAGE(ENTRY("t/d", "directory") ENTRY("t/d/1", "file"), "m!"),
                                       PAGE("", "n"), PAGE(ENTRY("t/2", "file"), "")));
