@@ -227,6 +227,7 @@ add_library(icefence_objects OBJECT
   rest/transport.c
   rest/vending.c
   rest/walk.c
+  storage/alias.c
   storage/azure.c
   storage/azure_account.c
   storage/azure_protocol.c

@@ -11,6 +11,7 @@
 #include "base/parallel.h"
 #include "base/trace.h"
 #include "server/swap.h"
+#include "storage/alias.h"
 #include "upkeep/neighbours.h"
 
 #include <strings.h>
@@ -162,6 +163,19 @@ static status search_folders(purge *job, error *err) {
     return OK;
 }
 
+/* A neighbour may name our files by another name of their container. */
+static status keep_aliases(purge *job, const location *folder, file_role role, error *err) {
+    const map *files = &job->kept.files[role];
+    for (size_t i = 0, count = files->entries.count; i < count; i++) {
+        SCRATCH(work);
+        location file;
+        TRY(location_parse(&work, files->entries.items[i].key.data, &file, err));
+        TRY(location_respell(&work, folder, &file, err));
+        TRY(reachable_add(&job->kept, role, file.uri, err));
+    }
+    return OK;
+}
+
 static status delete_one(void *context, size_t index, arena *scope, error *err) {
     (void)scope;
     const purge *job = context;
@@ -222,6 +236,10 @@ status purge_table(call *c, const char *metadata_file, error *err) {
     TRY(search_namespace(&job, &root, err));
     TRY(search_folders(&job, err));
     TRY(search_namespace(&job, &root, err));
+    for (size_t i = 0; i < job.folders.count; i++)
+        if (location_is_on_azure(&job.folders.items[i]))
+            for (file_role role = FILE_DATA; role <= FILE_OTHER; role++)
+                TRY(keep_aliases(&job, &job.folders.items[i], role, err));
     for (file_role role = FILE_DATA; role <= FILE_OTHER; role++)
         TRY(delete_role(&job, role, err));
     return OK;

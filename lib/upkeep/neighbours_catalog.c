@@ -7,6 +7,7 @@
 #include "base/trace.h"
 #include "commit/staging.h"
 #include "rest/walk.h"
+#include "storage/alias.h"
 
 #include <strings.h>
 
@@ -55,9 +56,11 @@ static status check_overlap(const location_list *folders, const char *text, bool
     status result = location_parse(&work, text, &place, err);
     if (result != OK) /* it is in a kind of store that ours is not */
         return result == ERR_MEMORY ? result : OK;
-    for (size_t i = 0; i < folders->count; i++)
+    for (size_t i = 0; i < folders->count; i++) {
+        TRY(location_respell(&work, &folders->items[i], &place, err));
         *overlaps |= location_below(&folders->items[i], &place) ||
                      location_below(&place, &folders->items[i]);
+    }
     return OK;
 }
 
