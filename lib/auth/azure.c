@@ -41,7 +41,8 @@ static status log_in(arena *scope, const credential_source *source, token_reques
     url_add_parameter(&asked->form, "grant_type", "client_credentials");
     url_add_parameter(&asked->form, "client_id", client_id(source));
     url_add_parameter(&asked->form, "scope", scope_of(source));
-    return oauth_fetch_token(scope, &source->login, asked, due, out, lifetime_ms, err);
+    return oauth_fetch_token(scope, &source->login, asked, cloud_deadline(due), out, lifetime_ms,
+                             err);
 }
 
 static bool find_secret(credential_source *source) {

@@ -53,12 +53,16 @@ const char *cloud_url(arena *scope, const char *base, const char *path) {
     return text_format(scope, "%.*s%s", size, base, path);
 }
 
+deadline cloud_deadline(deadline due) {
+    return deadline_earlier(due, deadline_in(REQUEST_TIMEOUT_MS));
+}
+
 http_request cloud_request(const credential_source *source, const char *method, const char *url,
                            deadline due) {
     return (http_request){.method = method,
                           .url = url,
                           .reply_limit = MIB,
-                          .due = deadline_earlier(due, deadline_in(REQUEST_TIMEOUT_MS)),
+                          .due = cloud_deadline(due),
                           .tls = source->login.tls,
                           .repeatable = true};
 }

@@ -22,6 +22,9 @@ status cloud_read_token(arena *scope, const char *path, const char **token, erro
 /* `base`, without its final slashes, and then `path`. NULL if memory runs out. */
 const char *cloud_url(arena *scope, const char *base, const char *path);
 
+/* When one request to such a service must end, in work that is `due` then. */
+deadline cloud_deadline(deadline due);
+
 http_request cloud_request(const credential_source *source, const char *method, const char *url,
                            deadline due);
 

@@ -102,7 +102,8 @@ static status use_file(arena *scope, const credential_source *source, const json
         return FAIL(err, ERR_CONFIG,
                     "its type is '%.40s', not service_account, authorized_user or external_account",
                     type);
-    return oauth_fetch_token(scope, &source->login, &asked, due, out, lifetime_ms, err);
+    return oauth_fetch_token(scope, &source->login, &asked, cloud_deadline(due), out, lifetime_ms,
+                             err);
 }
 
 /* The file that `gcloud auth application-default login` writes. */

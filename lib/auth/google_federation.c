@@ -116,7 +116,8 @@ status google_federate(arena *scope, const credential_source *source, const json
     TRY(read_subject_token(&work, source, json_get(file, "credential_source"), due, &asked.secret,
                            err));
     TRY(write_exchange(&work, file, account_url ? GOOGLE_SCOPE : scopes, &asked, err));
-    TRY(oauth_fetch_token(scope, &source->login, &asked, due, out, lifetime_ms, err));
+    TRY(oauth_fetch_token(scope, &source->login, &asked, cloud_deadline(due), out, lifetime_ms,
+                          err));
     if (!account_url)
         return OK;
     buf body = buf_make(&work, MIB);

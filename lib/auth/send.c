@@ -23,12 +23,17 @@ static bool is_denial(int code) {
     return code == 401 || code == 403;
 }
 
+/* Azure also answers so, if the account allows no public access. */
+static bool wants_credentials(const credentials *keys, int code) {
+    return is_denial(code) || (code == 409 && is_unsigned(keys));
+}
+
 /* S3 answers an expired token with 400. Some stores hide a private bucket behind 404. */
 static bool is_refusal(credential_cache *shared, const credentials *keys, int code) {
     if (is_unsigned(keys) && code / 100 == 2)
         shared->unsigned_works = true;
     bool has_not_looked = is_unsigned(keys) && keys == &shared->first.value;
-    return is_denial(code) || code == 400 ||
+    return wants_credentials(keys, code) || code == 400 ||
            (code == 404 && has_not_looked && !shared->unsigned_works);
 }
 
@@ -75,7 +80,7 @@ status credentials_send(const credential_source *source, deadline due, credentia
     if (may_fetch)
         shared->refusals_stand_us = deadline_in(REFUSALS_STAND_MS).at_us;
     const char *looked_in = ((const fetched *)fresh)->looked_in;
-    if (looked_in && is_denial(code))
+    if (looked_in && wants_credentials(sent, code))
         return FAIL(err, ERR_DENIED, "the store answered HTTP %d, and %s; " NO_CREDENTIALS_ADVICE,
                     code, looked_in);
     bool may_be_public = shared->has_first && is_unsigned(&shared->first.value);

@@ -110,8 +110,10 @@ status vending_keep_fresh(arena *owner, catalog *from, const table_id *id, table
         *of = (renewal){from, own_id, table, grant};
         source->fixed.origin = vended_provider.name;
         credential_cache_start_with(shared, source->fixed, lifetime_of(grant));
-        *source =
-            (credential_source){.provider = &vended_provider, .login.context = of, .cache = shared};
+        *source = (credential_source){.provider = &vended_provider,
+                                      .settings = source->settings, /* they may ask to encrypt */
+                                      .login.context = of,
+                                      .cache = shared};
     }
     return OK;
 }

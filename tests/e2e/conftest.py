@@ -1,11 +1,16 @@
 """The marker `quick`, for the tests that quick.txt lists, and fixtures that folders share."""
 
+import base64
 import contextlib
+import random
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from harness import tables
 from harness.commits import Target
 from harness.host import Host
 from harness.scripted import ScriptedTable
@@ -97,3 +102,13 @@ def target(catalog, namespace, host):
     """An empty orders table, with waits short enough for tests."""
     host.configure({"commit.retry.max-wait-ms": 50})
     return Target(catalog, f"{namespace}.orders").create()
+
+
+@pytest.fixture(scope="session")
+def large(tmp_path_factory):
+    """A file of three parts, with the row 1."""
+    text = base64.b64encode(random.Random(0).randbytes(25 << 20)).decode()
+    path = tmp_path_factory.mktemp("large") / "large.parquet"
+    rows = pa.table({"id": [1], "region": [text], "total": [0]}, tables.ORDERS)
+    pq.write_table(rows, path, compression="none", use_dictionary=False, write_statistics=False)
+    return path

@@ -3,13 +3,11 @@
 import base64
 import io
 import os
-import random
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from harness import faults, tables
+from harness import faults
 from harness.commits import Target
 from harness.peers import start_icefence
 from harness.storage import bucket_and_key
@@ -24,16 +22,6 @@ BEGIN, FINISH = ("POST", r"\?uploads"), ("POST", r"\?uploadId")
 
 def refusal(status, code):
     return Reply(status, f"<Error><Code>{code}</Code></Error>".encode())
-
-
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    """A file of three parts, with the row 1."""
-    text = base64.b64encode(random.Random(0).randbytes(25 << 20)).decode()
-    path = tmp_path_factory.mktemp("large") / "large.parquet"
-    rows = pa.table({"id": [1], "region": [text], "total": [0]}, tables.ORDERS)
-    pq.write_table(rows, path, compression="none", use_dictionary=False, write_statistics=False)
-    return path
 
 
 @pytest.fixture
@@ -105,13 +93,17 @@ def test_recover_drops_the_parts_of_a_killed_writer(host, target, store, large):
 
 
 @on_minio
-@pytest.mark.parametrize("source", ["config", "catalog"])
+@pytest.mark.parametrize("source", ["config", "catalog", "grant"])
 def test_every_file_is_encrypted_as_asked(catalog, host, target, proxy, large, source):
     asked = {"s3.sse.type": "kms", "s3.sse.key": MinIO.KMS_KEY}
     if source == "config":
         host.configure(asked)
-    stated = asked if source == "catalog" else {"s3.sse.type": "s3"}
-    proxy.on("GET", "/tables/", faults.edit_json(lambda body: body.update(config=stated)), None)
+    stated = {"config": asked if source == "catalog" else {"s3.sse.type": "s3"}}
+    if source == "grant":
+        host.configure({"vended-credentials": "true"})
+        keys = catalog.storage.properties() | asked
+        stated["storage-credentials"] = [{"prefix": target.folder, "config": keys}]
+    proxy.on("GET", "/tables/", faults.edit_json(lambda body: body.update(stated)), None)
     host.run("ingest", target.name, large)
     assert len(target.reachable()) == 3
     for bucket, key in map(bucket_and_key, target.reachable()):

@@ -112,3 +112,11 @@ Test(clouds, entra_is_reached_over_https) {
     ASSERT_FAILS(log_in(&azure_workload_provider), ERR_CONFIG, "use https");
     ASSERT_ASKED("");
 }
+
+Test(clouds, a_silent_token_endpoint_does_not_get_a_long_uploads_deadline) {
+    set_token_file("AZURE_FEDERATED_TOKEN_FILE");
+    setenv("AZURE_TENANT_ID", "t", 1);
+    setenv("AZURE_CLIENT_ID", "c", 1);
+    ASSERT_FAILS(log_in(&azure_workload_provider), ERR_TIMEOUT, "timed out");
+    cr_assert_leq(allowed_ms, 20000);
+}
