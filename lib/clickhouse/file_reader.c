@@ -7,10 +7,10 @@
 #include "base/url.h"
 #include "clickhouse/sql.h"
 #include "clickhouse/types.h"
+#include "storage/alias.h"
 
 status file_reader_check(const location *file, error *err) {
     const char *path = file->path;
-    TRY(storage_check_direct(file, err));
     if (strpbrk(path, "*?{}") || strstr(path, "::"))
         return FAIL(err, ERR_UNSUPPORTED, "ClickHouse would take %s for a glob or an archive",
                     file->uri);
@@ -67,25 +67,44 @@ size_t file_reader_names_size(const location *const *files, size_t count) {
     return size;
 }
 
-static void write_url(buf *url, const file_reader *reader) {
-    const location *first = reader->files[0];
+/* The key, or the keys as head{a,b}tail. */
+static void write_keys(buf *out, const file_reader *reader, void (*write)(buf *, slice)) {
+    slice first = slice_of(reader->files[0]->path);
     if (reader->count == 1) {
-        object_store_url(url, reader->access->store, first);
+        write(out, first);
         return;
     }
     size_t head = 0, tail = 0;
     shared_ends(reader, &head, &tail);
+    write(out, (slice){first.data, head});
+    for (size_t i = 0; i < reader->count; i++) {
+        slice key = slice_of(reader->files[i]->path);
+        buf_char(out, i ? ',' : '{');
+        write(out, (slice){key.data + head, key.size - head - tail});
+    }
+    buf_char(out, '}');
+    write(out, (slice){first.data + first.size - tail, tail});
+}
+
+static void write_url(buf *url, const file_reader *reader) {
+    const location *first = reader->files[0];
     object_store_url(url, reader->access->store,
                      &(location){.store = first->store, .bucket = first->bucket, .path = ""});
     buf_text(url, text_ends_with(buf_contents(url).data, "/") ? "" : "/");
-    url_encode_path(url, (slice){first->path, head});
-    for (size_t i = 0; i < reader->count; i++) {
-        slice key = slice_of(reader->files[i]->path);
-        buf_char(url, i ? ',' : '{');
-        url_encode_path(url, (slice){key.data + head, key.size - head - tail});
-    }
-    buf_char(url, '}');
-    url_encode_path(url, slice_of(first->path + strlen(first->path) - tail));
+    write_keys(url, reader, url_encode_path);
+}
+
+/* The collection names the account. */
+static void write_blobs(buf *out, const file_reader *reader) {
+    SCRATCH(scope);
+    const char *bucket = reader->files[0]->bucket;
+    buf keys = buf_make(&scope, out->limit);
+    write_keys(&keys, reader, buf_slice);
+    sql_name(out, reader->access->collection);
+    buf_text(out, ", container = ");
+    sql_string(out, (slice){bucket, strcspn(bucket, "@")});
+    buf_text(out, ", blob_path = ");
+    sql_string_from(out, &keys);
 }
 
 /* Whether the arguments that follow are written as key = value. */
@@ -99,10 +118,16 @@ static bool write_files(buf *out, const file_reader *reader) {
         buf_char(out, ']');
         return false;
     }
-    buf_text(out, access->cluster ? "s3Cluster(" : "s3(");
+    bool on_azure = location_is_on_azure(reader->files[0]);
+    buf_format(out, "%s%s(", on_azure ? "azureBlobStorage" : "s3",
+               access->cluster ? "Cluster" : "");
     if (access->cluster) {
         sql_string(out, slice_of(access->cluster));
         buf_text(out, ", ");
+    }
+    if (on_azure) {
+        write_blobs(out, reader);
+        return true;
     }
     if (access->collection) {
         sql_name(out, access->collection);
@@ -127,12 +152,15 @@ static bool has_odd_extension(const file_reader *reader) {
 void file_reader_write(buf *out, const file_reader *reader) {
     SCRATCH(scope);
     bool is_orc = reader->format == FILE_ORC, keyed = write_files(out, reader);
+    bool on_azure = location_is_on_azure(reader->files[0]);
     buf_format(out, ", %s'%s', %s", keyed ? "format = " : "", is_orc ? "ORC" : "Parquet",
                keyed ? "structure = " : "");
     buf structure = buf_make(&scope, out->limit);
     clickhouse_columns(&structure, reader->columns);
     sql_string_from(out, &structure);
-    if (has_odd_extension(reader))
+    if (has_odd_extension(reader) && on_azure)
+        buf_text(out, ", compression = 'none'");
+    else if (has_odd_extension(reader))
         buf_text(out, keyed ? ", compression_method = 'none'" : ", 'none'");
     const char *format = is_orc ? "orc" : "parquet";
     buf_format(out,
@@ -140,5 +168,7 @@ void file_reader_write(buf *out, const file_reader *reader) {
                "input_format_%s_case_insensitive_column_matching = 0, ",
                format, format);
     buf_text(out, is_orc ? "input_format_orc_reader_time_zone_name = 'GMT', " : "");
+    buf_text(out,
+             on_azure ? "azure_skip_empty_files = 0, azure_ignore_file_doesnt_exist = 0, " : "");
     write_reader_settings(out, reader->files[0]->store == STORE_FILE, reader->access->cluster);
 }

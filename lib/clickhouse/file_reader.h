@@ -1,5 +1,5 @@
-/* ClickHouse's readers of plain files: s3(), s3Cluster() and file(). Each is given its files by
- * name, lists nothing, and fails if a file or a column is missing. */
+/* ClickHouse's readers of plain files: s3(), azureBlobStorage() and file(). Each is given its files
+ * by name, lists nothing, and fails if a file or a column is missing. */
 #ifndef ICEFENCE_CLICKHOUSE_FILE_READER_H
 #define ICEFENCE_CLICKHOUSE_FILE_READER_H
 

@@ -11,7 +11,8 @@ status engine_access_of(const resolved_table *table, engine_access *out, error *
     *out = (engine_access){&table->reply->engine_store,
                            pairs_get(settings, "clickhouse.named-collection"),
                            pairs_get(settings, "clickhouse.cluster")};
-    TRY(storage_check_direct(&table->reply->table_folder, err));
+    if (!out->collection)
+        TRY(storage_check_direct(&table->reply->table_folder, err));
     const char *refusal = table->reply->engine_refusal;
     return refusal ? FAIL(err, ERR_CONFIG, "%s", refusal) : OK;
 }
@@ -25,6 +26,7 @@ status pinned_table_of(const resolved_table *table, pinned_table *out, error *er
                           .snapshot = table->snapshot,
                           .schema = table->schema,
                           .head_differs = table->stored_head_differs};
+    TRY(storage_check_direct(&out->folder, err));
     TRY(storage_locate(&scope, &table->store, out->folder.uri, &checked, err));
     if (table->snapshot && table->snapshot->manifest_list)
         TRY(storage_locate(&scope, &table->store, table->snapshot->manifest_list, &checked, err));

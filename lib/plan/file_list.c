@@ -317,6 +317,15 @@ static status write_select(const planner *in, buf *out) {
     return OK;
 }
 
+/* On Azure a collection opens one account, and nothing says which but the table's location. */
+static status check_account(const planner *in, const location *file) {
+    const location *folder = &in->table->reply->table_folder;
+    if (location_same_bucket(folder, file))
+        return OK;
+    TRY(storage_check_direct(folder, in->err));
+    return storage_check_direct(file, in->err);
+}
+
 /* What can be refused before any footer is read. */
 static status check_list(const planner *in, size_t room) {
     const file_list *list = in->list;
@@ -333,6 +342,7 @@ static status check_list(const planner *in, size_t room) {
         for (size_t k = 0; k < count; k++) {
             files[k] = &list->files[i + k].where;
             TRY(file_reader_check(files[k], in->err));
+            TRY(check_account(in, files[k]));
         }
         if ((least_bytes += file_reader_names_size(files, count)) > room)
             return FAIL(in->err, ERR_LIMIT, "the names of %zu files do not fit in one query",

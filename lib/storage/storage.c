@@ -59,7 +59,9 @@ status storage_check_direct(const location *file, error *err) {
         return OK;
     error_set(err, ERR_UNSUPPORTED, "%s is on %s, which ClickHouse reads only through the gateway",
               file->uri, name);
-    error_advise(err, "use iceberg_url(), or set plan = gateway");
+    error_advise(err,
+                 "use iceberg_url(), or set plan = gateway; compact and delete need the table's "
+                 "files in its own container, and clickhouse.named-collection");
     return ERR_UNSUPPORTED;
 }
 

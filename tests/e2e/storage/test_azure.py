@@ -9,6 +9,7 @@ from harness import faults, tables
 from harness.commits import Target
 from harness.gateway import Gateway
 from harness.peers import start_icefence
+from harness.web import fetch
 
 pytestmark = [pytest.mark.catalogs("icefence-azure"), pytest.mark.slow]  # Azurite installs slowly
 HOST = "lake.dfs.core.windows.net"
@@ -114,3 +115,70 @@ def test_only_the_gateway_reads_it(host, target):
     clickhouse.restart()
     found = [clickhouse.value(f"SELECT groupArraySorted(9)(id) FROM eval({r})") for r in reads]
     assert found == [[1, 2], [2]]
+
+
+@pytest.fixture
+def server(azure, host):
+    """A ClickHouse with the account's key, in the collection that `host` names."""
+    keys = f"<connection_string>{azure.connection_string}</connection_string>"
+    server = host.listening_clickhouse(
+        config=f"<named_collections><blobs>{keys}</blobs></named_collections>"
+    )
+    host.configure({"clickhouse.named-collection": "blobs"})
+    host.configure({"url": server.url}, "clickhouse.default")
+    return server
+
+
+def test_export_compact_and_delete(azure, host, target, server):
+    host.run("export", target.name, "SELECT number AS id, 'eu' AS region, 0 AS total FROM numbers(3)")
+    for row, name in enumerate(["a b+%20é&='.parquet", "c,d.parquet", "e.gz"], 3):
+        host.run("register", target.name, target.stage([row], name))
+    target.rival([6, 7])
+    assert host.json("delete", target.name, "--where", "id IN (1, 6)")["deleted_records"] == 2
+    target.check([0, 2, 3, 4, 5, 7])
+    host.run("compact", target.name)
+    assert len(list(target.table.refresh().scan().plan_files())) == 1
+    target.check([0, 2, 3, 4, 5, 7])
+
+    target.rival([8])
+    azure.delete(next(iter(target.table.scan("id = 8").plan_files())).file.file_path)
+    head = tables.head_id(target.table)
+    host.refusal("compact", target.name)
+    assert tables.head_id(target.table) == head
+    host.configure({"clickhouse.named-collection": None})
+    assert "clickhouse.named-collection" in host.refusal("compact", target.name)
+
+
+def test_a_file_list_does_not_skip_a_missing_file(azure, host, target, server):
+    target.rival([9])
+    first = tables.head_id(target.table)
+    files = [target.stage([row]) for row in range(3)]
+    host.run("register", target.name, *files)
+    query = f"SELECT sum(id) FROM eval(iceberg_changes('{target.name}', {first}))"
+    assert server.value(query) == 3
+    azure.delete(files[1])
+    said = server.error(f"{query} SETTINGS azure_ignore_file_doesnt_exist = 1")
+    assert "404" in said or "does not exist" in said
+
+
+@pytest.mark.parametrize("remover", ["gc", "purge"])
+def test_a_neighbour_under_the_other_scheme_keeps_its_files(
+    azure, host, tmp_path, cleanup, name, remover
+):
+    spellings = [azure.location(f"data/{name}", scheme) for scheme in ("abfss", "wasbs")]
+    flags = (word for each in spellings for word in ("--allow-location", each))
+    catalog = start_icefence(tmp_path / "catalog", azure, *flags)
+    cleanup.enter_context(catalog.child)
+    host.configure({"uri": catalog.uri, "allowed-locations": ",".join(spellings)})
+    ours, theirs = (f"{catalog.new_namespace()}.orders" for _ in range(2))
+    tables.create_orders(catalog, ours, location=f"{spellings[0]}/ours")
+    shared = {"write.data.path": f"{spellings[1]}/ours/data"}
+    tables.create_orders(catalog, theirs, location=f"{spellings[1]}/theirs", properties=shared)
+    host.run("ingest", theirs, Target(catalog, theirs).local([1], tmp_path))
+    (file,) = azure.files(f"{spellings[0]}/ours/data")
+    if remover == "gc":
+        assert host.json("gc", ours)["orphans"] == []
+    else:
+        host.run("register", ours, file)
+        fetch("DELETE", f"{catalog.uri}{catalog.table_path(ours)}?purgeRequested=true").ok()
+        assert azure.files(f"{spellings[0]}/ours") == [file]
