@@ -5,12 +5,13 @@
 real S3 store, and refuses a wrong signature and expired credentials as S3 and GCS do.
 """
 
+import base64
 import json
 import re
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from harness import install
 from harness.process import Child, accepts, free_port
 from harness.storage import S3Storage
+from harness.stores import Azurite
 from harness.web import Reply, Request, Server, fetch
 
 ROLE = "arn:aws:iam::123456789012:role/lake"
@@ -231,12 +233,23 @@ class Cloud(Server):
             return Reply.of(self._bearer(), headers=flavor)
         return Reply.of({"email": "default", "scopes": []}, headers=flavor)
 
+    def _entra_token(self, resource: str) -> Issued:
+        """A JWT with the claims that Azurite checks."""
+        made, now = self.issue(), int(time.time())
+        times = {"iat": now, "nbf": now, "exp": int(made.expires) + 1}
+        claims = {"aud": resource, "iss": "https://sts.windows.net/tenant/", **times}
+        parts = [json.dumps({"alg": "RS256"}), json.dumps(claims), made.secret]
+        encoded = (base64.urlsafe_b64encode(part.encode()).rstrip(b"=") for part in parts)
+        made.token = b".".join(encoded).decode()
+        return made
+
     def _azure(self, request: Request) -> Reply:
         form, query = dict(parse_qsl(request.body.decode())), request.query
         if request.path == "/tenant/oauth2/v2.0/token":
             proof = form.get("client_secret", form.get("client_assertion"))
             if (form["client_id"], proof) == ("client", PROOF) and form["scope"]:
-                return Reply.of(self._bearer())
+                made = self._entra_token(form["scope"].removesuffix("/.default"))
+                return Reply.of({"access_token": made.token, "expires_in": int(self.lifetime)})
             return Reply.of({"error": "invalid_client", "error_description": f"not {proof}"}, 401)
         needs = {
             "/metadata/identity/oauth2/token": ("Metadata", "true", "2018-02-01"),
@@ -247,7 +260,7 @@ class Cloud(Server):
         header, value, version = needs[request.path]
         if request.headers.get(header) != value or query.get("api-version") != version:
             return Reply.of({"error": "invalid_request"}, 400)
-        made = self.issue()
+        made = self._entra_token(query["resource"])
         # Numbers come as text, and `expires_in` is that of the token when it was new.
         times = {"expires_on": str(int(made.expires)), "expires_in": "86399"}
         return Reply.of({"access_token": made.token, "resource": query["resource"], **times})
@@ -259,6 +272,7 @@ class GuardedStore(Server):
     def __init__(self, cloud: Cloud, store: S3Storage) -> None:
         self.cloud, self.store = cloud, store
         super().__init__(lambda request: cloud.judge(request) or self.forward(request))
+        self.endpoint = self.url
 
     def forward(self, request: Request) -> Reply:
         kept = ("range", "content-md5", "content-type")
@@ -269,6 +283,21 @@ class GuardedStore(Server):
         keys = Credentials(self.store.access_key, self.store.secret_key)
         S3SigV4Auth(keys, "s3", self.store.region).add_auth(again)
         return fetch(request.method, again.url, request.body or None, dict(again.headers.items()))
+
+
+class GuardedAzure(Server):
+    """Stands before Azurite, which judges every request, and also refuses revoked tokens."""
+
+    def __init__(self, cloud: Cloud, azurite: Azurite) -> None:
+        def serve(request: Request) -> Reply:
+            headers = dict(request.headers.items())
+            refusal = "Bearer" in headers.get("Authorization", "") and cloud.judge(request)
+            url = azurite.url + request.target
+            return refusal or fetch(request.method, url, request.body or None, headers, azurite.tls)
+
+        super().__init__(serve)
+        self.endpoint = f"{self.url}/{azurite.storage.account}"
+        self.store = replace(azurite.storage, endpoint=self.endpoint)
 
 
 class GcsOnS3(PyArrowFileIO):

@@ -1,6 +1,8 @@
 """Starts more object stores on loopback: MinIO, a second S3, and Azurite, Azure's emulator."""
 
 import base64
+import ssl
+import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -45,23 +47,34 @@ class MinIO(Closing):
 
 
 class Azurite(Closing):
-    """The account `lake`, with the container `data`. Like Azure, it checks every signature."""
+    """The account `lake`, with the container `data`. Like Azure, it checks every signature.
 
-    def __init__(self, folder: Path) -> None:
+    With `tokens` it also takes those of Entra ID, and then speaks only the HTTPS that `tls` trusts.
+    """
+
+    def __init__(self, folder: Path, tokens: bool = False) -> None:
         port = free_port()
         key = base64.b64encode(b"a key for the tests of icefence.").decode()
-        self.storage = AzureStorage(f"http://127.0.0.1:{port}/lake", "lake", key)
+        url = f"{'https' if tokens else 'http'}://127.0.0.1:{port}"
+        self.url, self.storage = url, AzureStorage(f"{url}/lake", "lake", key)
         folder.mkdir(parents=True)
+        files = (folder / "cert.pem", folder / "key.pem")
+        secure = ("--oauth", "basic", "--cert", files[0], "--key", files[1]) if tokens else ()
+        if tokens:
+            request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=azurite -addext".split()
+            names = ("subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout", files[1])
+            subprocess.run([*request, *map(str, names)], check=True, capture_output=True)
+            self.tls = ssl.create_default_context(cafile=files[0])
         self.child = Child(
             [
                 *(install.azurite(), "--blobHost", "127.0.0.1", "--blobPort", port, "--silent"),
-                *("--location", folder, "--disableTelemetry", "--skipApiVersionCheck"),
+                *("--location", folder, "--disableTelemetry", "--skipApiVersionCheck", *secure),
             ],
             folder / "azurite.log",
             {"AZURITE_ACCOUNTS": f"lake:{key}"},
         )
         self.child.wait_for(lambda: accepts(port), "Azurite listens")
-        self.storage.client.create_container("data")
+        self.storage.client.create_container("data", connection_verify=str(files[0]))
 
     def close(self) -> None:
         self.child.kill()

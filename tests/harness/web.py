@@ -77,15 +77,24 @@ class Request:
 
 
 def fetch(
-    method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None
+    method: str,
+    url: str,
+    body: Any = None,
+    headers: Mapping[str, str] | None = None,
+    tls: ssl.SSLContext | None = None,
 ) -> Reply:
-    """One plain-HTTP exchange on a new connection. A body other than bytes is sent as JSON."""
+    """One exchange on a new connection. A body other than bytes is sent as JSON."""
     sent = {k: v for k, v in (headers or {}).items() if k.lower() not in _HOP_BY_HOP}
     if body is not None and not isinstance(body, bytes):
         body = json.dumps(body).encode()
         sent.setdefault("Content-Type", "application/json")
     host = urlsplit(url).netloc
-    with contextlib.closing(http.client.HTTPConnection(host, timeout=120)) as connection:
+    connection = (
+        http.client.HTTPSConnection(host, timeout=120, context=tls)
+        if tls
+        else http.client.HTTPConnection(host, timeout=120)
+    )
+    with contextlib.closing(connection):
         connection.request(method, url.split(host, 1)[1], body, sent)
         response = connection.getresponse()
         received = {k: v for k, v in response.getheaders() if k.lower() not in _HOP_BY_HOP}

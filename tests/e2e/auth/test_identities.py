@@ -37,19 +37,12 @@ def assert_no_secret(cloud, text):
 
 
 @pytest.mark.parametrize(
-    ("source", "scheme"),
-    [
-        ("ec2", "s3"),
-        pytest.param("container", "s3", marks=slow),
-        pytest.param("web-identity", "s3", marks=slow),
-        ("gce", "gs"),
-        pytest.param("federation", "gs", marks=slow),
-    ],
+    "source", [each if each in ("ec2", "gce") else pytest.param(each, marks=slow) for each in ORIGINS]
 )
-def test_the_quickstart(request, cloud, new_site, source, scheme):
+def test_the_quickstart(request, cloud, new_site, source):
     if source == "web-identity":
         cloud.sts = request.getfixturevalue("moto")
-    catalog, host = new_site(cloud.environment(source), scheme)
+    catalog, host = new_site(cloud.environment(source))
     gateway = Gateway(host)
     clickhouse = host.clickhouse(config=gateway.collection, profile=False)
     table = tables.create_orders(catalog, "shop.orders", [1, 2, 3], [4, 5, 6])
@@ -258,6 +251,21 @@ def test_a_silent_metadata_service_ends_in_a_list_of_where_we_looked(cloud, keyl
         "AWS_WEB_IDENTITY_TOKEN_FILE, the AWS profile ('default' has no keys), "
         "AWS_CONTAINER_CREDENTIALS_*, the EC2 metadata service (no answer)"
     ) in keyless.refusal("head", "shop.orders")
+
+
+@slow
+@pytest.mark.parametrize("source", ["azure-vm"])
+@pytest.mark.parametrize("refusal", [None, Reply(409)])  # the latter if nothing may be public
+def test_azure_without_an_identity_says_where_we_looked(cloud, guarded, new_site, source, refusal):
+    catalog, host = new_site(cloud.environment(source))
+    tables.create_orders(catalog, "shop.orders", [1])
+    cloud.on(".*", "", faults.silence, times=None)
+    if refusal:
+        guarded.on(".*", "", refusal, times=None)
+    assert (
+        "no credentials were found in the config, AZURE_STORAGE_KEY, AZURE_CLIENT_SECRET, "
+        "AZURE_FEDERATED_TOKEN_FILE, Azure's managed identity (no answer)"
+    ) in host.refusal("head", "shop.orders")
 
 
 SDK_LOGINS = """

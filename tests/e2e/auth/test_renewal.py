@@ -8,31 +8,38 @@ import time
 import pyarrow.parquet as pq
 import pytest
 
-from harness import faults, tables
+from harness import faults, isolation, tables
 from harness.clouds import vended
 from harness.gateway import Gateway
 from harness.web import Reply, fetch
 
-SOURCES = ["ec2", "gce", "vended", "vended-unannounced"]
+SOURCES = ["ec2", "gce", "vended", "vended-unannounced", "azure-vm", "azure-workload", "vended-azure"]
+ON_AZURE = pytest.param("azure-vm", marks=pytest.mark.slow)
 
 
 @pytest.fixture
-def site_on(cloud, new_site, new_proxy):
+def site_on(cloud, guarded, scheme, new_site, new_proxy):
     """Makes a catalog, and a host whose credentials come from `source`."""
 
+    def vended_sas():
+        sas = guarded.store.sas("data", seconds=cloud.lifetime)
+        ends = int(time.time() + cloud.lifetime) * 1000
+        return {"adls.sas-token.lake": sas, "adls.sas-token-expires-at-ms.lake": str(ends)}
+
     def make(source):
-        scheme = "gs" if source == "gce" else "s3"
-        catalog, host = new_site(cloud.environment("gce" if scheme == "gs" else "ec2"), scheme)
-        if source.startswith("vended"):
+        is_vended, on_azure = source.startswith("vended"), scheme == "abfss"
+        machine = "azure-vm" if on_azure else "ec2"
+        catalog, host = new_site(cloud.environment(machine if is_vended else source))
+        if is_vended:
 
             def vend(reply):
-                config = vended(cloud.issue(), announced=source == "vended")
+                config = vended_sas() if on_azure else vended(cloud.issue(), source == "vended")
                 reply["storage-credentials"] = [{"prefix": catalog.root, "config": config}]
 
             host.vendor = new_proxy(catalog.uri)
             host.vendor.on("GET", "/tables/", faults.edit_json(vend), times=None)
             host.configure({"uri": host.vendor.url})
-            host.env["AWS_EC2_METADATA_DISABLED"] = "true"
+            host.env |= {**isolation.ADDRESSES, "AWS_EC2_METADATA_DISABLED": "true"}
         return catalog, host
 
     return make
@@ -48,13 +55,18 @@ def expire_at(cloud, guarded, method, pattern, skip=0):
     return guarded.on(method, pattern, faults.before(expire), skip=skip)
 
 
+def proof_of(request):
+    """What stays the same in all requests with the same credentials."""
+    return request.query.get("sig") or request.headers.get("Authorization", "").split("/")[0]
+
+
 def expiry_refusals(guarded):
-    signed = [each for each in guarded.requests if "Authorization" in each.headers]
-    return [each for each in signed if each.status in (400, 401)]
+    signed = [each for each in guarded.requests if proof_of(each)]
+    return [each for each in signed if each.status in (400, 401, 403)]
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("source", ["ec2", "vended"])
+@pytest.mark.parametrize("source", ["ec2", "vended", ON_AZURE])
 def test_keys_that_end_during_an_upload_or_a_gc(cloud, guarded, site_on, tmp_path, source):
     catalog, host = site_on(source)
     table = tables.create_orders(catalog, "shop.orders", [1])
@@ -67,9 +79,25 @@ def test_keys_that_end_during_an_upload_or_a_gc(cloud, guarded, site_on, tmp_pat
     orphan = f"{table.location()}/data/orphan.parquet"
     catalog.storage.write(orphan, b"orphan")
     guarded.requests.clear()
-    expire_at(cloud, guarded, "GET", "list-type")
+    expire_at(cloud, guarded, "GET", "[?&]prefix=")
     assert orphan in [each["path"] for each in host.json("gc", "shop.orders")["orphans"]]
-    assert "list-type" in expiry_refusals(guarded)[0].target
+    assert "prefix=" in expiry_refusals(guarded)[0].target
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("source", ["ec2", "vended", ON_AZURE])
+def test_keys_that_end_between_the_parts_of_an_upload(cloud, guarded, site_on, large, source):
+    catalog, host = site_on(source)
+    table = tables.create_orders(catalog, "shop.orders")
+    part, finish = "partNumber=|comp=block&", r"\?uploadId=|comp=blocklist"
+    expire_at(cloud, guarded, "PUT", part, skip=1)
+    expire_at(cloud, guarded, "PUT|POST", finish)
+    host.run("ingest", "shop.orders", large)
+    (file,) = catalog.storage.files(f"{table.location()}/data")
+    assert catalog.storage.read(file) == large.read_bytes()
+    for pattern in (part, finish):
+        assert any(each.matches(".*", pattern) for each in expiry_refusals(guarded))
+    assert [each.status in (200, 201) for each in guarded.seen("PUT", part)].count(True) == 3
 
 
 def test_a_failed_renewal_does_not_pass_for_a_missing_file(cloud, guarded, site_on):
@@ -84,10 +112,10 @@ def test_a_failed_renewal_does_not_pass_for_a_missing_file(cloud, guarded, site_
 
 
 def assert_renewed_throughout(cloud, guarded, source):
-    used = {each.headers.get("Authorization", "").split("/")[0] for each in guarded.requests}
+    used = {proof for proof in map(proof_of, guarded.requests) if "SharedKey" not in proof}
     assert len(used) >= 10
     stale = {"Authorization": f"Bearer {cloud.issued[0].token}"}
-    assert fetch("GET", f"{guarded.url}/data/warm-up", headers=stale).status == 401
+    assert fetch("GET", f"{guarded.endpoint}/data/warm-up", headers=stale).status == 401
     refused = len(expiry_refusals(guarded)) - 1
     print(f"{source}: {len(guarded.requests)} requests, {len(used)} keys, {refused} refused")
 
