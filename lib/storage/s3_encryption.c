@@ -28,11 +28,10 @@ static status add_own_key(arena *scope, const char *key, pairs *headers, error *
 status s3_add_encryption(arena *scope, const object_tries *tries, call_purpose purpose,
                          pairs *headers, error *err) {
     const storage *store = tries->store;
-    const pairs *sources[] = {&store->properties, &tries->service->credentials.settings,
-                              &store->stated};
-    const pairs *from = NULL;
-    for (size_t i = 0; i < COUNT_OF(sources) && !from; i++)
-        from = pairs_get(sources[i], "s3.sse.type") ? sources[i] : NULL;
+    const pairs *granted = &tries->service->credentials.settings;
+    const pairs *from = pairs_get(&store->properties, "s3.sse.type") ? &store->properties
+                        : pairs_get(granted, "s3.sse.type")          ? granted
+                                                                     : &store->stated;
     const char *type = pairs_text(from, "s3.sse.type", "none"),
                *key = pairs_get(from, "s3.sse.key");
     if (strcasecmp(type, "custom") == 0 && purpose != CALL_OTHER) {

@@ -116,7 +116,9 @@ def start_java(
     return _serve("java", argv, port, folder, root, storage)
 
 
-def start_icefence(folder: Path, s3: S3Storage | AzureStorage | None = None, *flags: object) -> Catalog:
+def start_icefence(
+    folder: Path, s3: S3Storage | AzureStorage | None = None, *flags: object
+) -> Catalog:
     """Our own server, on SQLite unless `flags` hold a --db."""
     root, storage = _warehouse(folder, s3)
     port = free_port()

@@ -61,7 +61,17 @@ class Azurite(Closing):
         files = (folder / "cert.pem", folder / "key.pem")
         secure = ("--oauth", "basic", "--cert", files[0], "--key", files[1]) if tokens else ()
         if tokens:
-            request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=azurite -addext".split()
+            request = [
+                "openssl",
+                "req",
+                "-x509",
+                "-newkey",
+                "rsa:2048",
+                "-nodes",
+                "-subj",
+                "/CN=azurite",
+                "-addext",
+            ]
             names = ("subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout", files[1])
             subprocess.run([*request, *map(str, names)], check=True, capture_output=True)
             self.tls = ssl.create_default_context(cafile=files[0])

@@ -37,7 +37,8 @@ def assert_no_secret(cloud, text):
 
 
 @pytest.mark.parametrize(
-    "source", [each if each in ("ec2", "gce") else pytest.param(each, marks=slow) for each in ORIGINS]
+    "source",
+    [each if each in ("ec2", "gce") else pytest.param(each, marks=slow) for each in ORIGINS],
 )
 def test_the_quickstart(request, cloud, new_site, source):
     if source == "web-identity":

@@ -13,7 +13,15 @@ from harness.clouds import vended
 from harness.gateway import Gateway
 from harness.web import Reply, fetch
 
-SOURCES = ["ec2", "gce", "vended", "vended-unannounced", "azure-vm", "azure-workload", "vended-azure"]
+SOURCES = [
+    "ec2",
+    "gce",
+    "vended",
+    "vended-unannounced",
+    "azure-vm",
+    "azure-workload",
+    "vended-azure",
+]
 ON_AZURE = pytest.param("azure-vm", marks=pytest.mark.slow)
 
 

@@ -130,7 +130,9 @@ def server(azure, host):
 
 
 def test_export_compact_and_delete(azure, host, target, server):
-    host.run("export", target.name, "SELECT number AS id, 'eu' AS region, 0 AS total FROM numbers(3)")
+    host.run(
+        "export", target.name, "SELECT number AS id, 'eu' AS region, 0 AS total FROM numbers(3)"
+    )
     for row, name in enumerate(["a b+%20é&='.parquet", "c,d.parquet", "e.gz"], 3):
         host.run("register", target.name, target.stage([row], name))
     target.rival([6, 7])
