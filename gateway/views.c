@@ -8,6 +8,7 @@
 
 #include "base/os.h"
 #include "base/trace.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 
@@ -124,6 +125,9 @@ static status recheck(view_store *views, arena *scope, checked_pin *known,
     if (!has_snapshot(*table, wanted))
         TRY(look_up(views, scope, &ref, options, table, &head, err));
     TRY_IN(pin_check_table(wanted, (*table)->metadata, err), err, "%s", wanted->table);
+    if (!has_snapshot(*table, wanted))
+        TRY_IN(catalog_require((*table)->catalog, FEATURE_OLD_SNAPSHOTS, err), err, "%s",
+               wanted->table);
     if (!has_snapshot(*table, wanted))
         return FAIL(err, ERR_NOT_FOUND, "%s: snapshot %" PRId64 " has expired", wanted->table,
                     wanted->snapshot_id);

@@ -81,6 +81,7 @@ add_library(icefence_objects OBJECT
   commit/path_index.c
   commit/producer.c
   commit/protocol.c
+  commit/recent_commits.c
   commit/recover.c
   commit/removal.c
   commit/request.c
@@ -220,10 +221,12 @@ add_library(icefence_objects OBJECT
   plan/table_files.c
   rest/catalog.c
   rest/catalog_config.c
+  rest/features.c
   rest/rest_keys.c
   rest/routes.c
   rest/table_ref.c
   rest/table_reply.c
+  rest/table_token.c
   rest/transport.c
   rest/vending.c
   rest/walk.c

@@ -6,12 +6,27 @@ import os
 
 import pytest
 
+from harness import hosted
+from harness.behind import Behind
 from harness.faults import Proxy
 from harness.host import Host
 from harness.install import Missing
 from harness.peers import CATALOGS, Peers
 from harness.sanitizers import Reports
 from harness.scripted import ScriptedCatalog
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--behind",
+        choices=sorted(hosted.PROXIES),
+        help="run the tests that use our own catalog behind a proxy that acts like this one",
+    )
+
+
+def pytest_configure(config):
+    if name := config.getoption("behind"):
+        config.pluginmanager.register(Behind(name))
 
 
 def pytest_generate_tests(metafunc):
@@ -60,8 +75,8 @@ def cleanup():
 
 
 @pytest.fixture(scope="session")
-def peers(tmp_path_factory, sanitizer_reports):
-    with Peers(tmp_path_factory.mktemp("peers")) as peers:
+def peers(request, tmp_path_factory, sanitizer_reports):
+    with Peers(tmp_path_factory.mktemp("peers"), behind=request.config.option.behind) as peers:
         yield peers
 
 

@@ -4,6 +4,7 @@
 
 #include "base/os.h"
 #include "base/url.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -76,6 +77,21 @@ static void examine_settings(diagnosis *out, const client *from, const catalog *
                "SQL may name no table of catalog '%s'", catalog_name(in));
 }
 
+static void examine_features(diagnosis *out, const catalog *in) {
+    bool has_all = true;
+    for (catalog_feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        error err;
+        has_all &=
+            passed(out, FINDING_WARNING, "features", catalog_require(in, feature, &err), &err, "");
+    }
+    if (catalog_has_trait(in, TRAIT_NO_STAGING))
+        report(out, FINDING_WARNING, "features", "write a first batch without field ids",
+               "catalog '%s' has no staged create, so it renumbers a new table's fields",
+               catalog_name(in));
+    else if (has_all)
+        report_ok(out, "features", "catalog '%s' is not known to rule any out", catalog_name(in));
+}
+
 /* `found->name` stays NULL if the first few namespaces have no table. */
 static status find_any_table(arena *scope, catalog *in, deadline due, table_id *found, error *err) {
     table_id_list namespaces = {0};
@@ -116,6 +132,7 @@ void examine_catalog(diagnosis *out, client *from, catalog *in, bool try_storage
                 "check that uri is the address of an Iceberg REST catalog"))
         return;
     report_ok(out, "catalog", "'%s' answers at %s", catalog_name(in), served->base_url);
+    examine_features(out, in);
     if (examine_login(out, in, due) && try_storage)
         examine_any_table(out, from, in);
 }

@@ -5,6 +5,7 @@
 #include "commit/creation.h"
 #include "plan/examine.h"
 #include "plan/scan.h"
+#include "rest/features.h"
 #include "storage/driver.h"
 
 #include <inttypes.h>
@@ -202,9 +203,10 @@ const resolved_table *examine_table(diagnosis *out, client *from, const char *re
     const resolved_table *table = examine_storage(out, from, &ref);
     if (!table)
         return NULL;
-    if (table->verified != VERIFIED_CATALOG)
+    if (table->verified != VERIFIED_CATALOG && !catalog_has_trait(table->catalog, TRAIT_OWNS_FILES))
         examine_path_readers(out, from, table);
-    examine_old_metadata(out, table);
+    if (catalog_require(table->catalog, FEATURE_DELETING_FILES, &err) == OK)
+        examine_old_metadata(out, table);
     bool allowed = false;
     if (!passed(out, FINDING_WARNING, "table", check_readable(from, table, &allowed, &err), &err,
                 "read it with another engine"))

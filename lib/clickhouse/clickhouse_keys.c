@@ -5,6 +5,7 @@ const config_key clickhouse_keys[] = {
     {"clickhouse.", "url", CONFIG_URL, NULL},
     {"clickhouse.", "user", CONFIG_TEXT, NULL},
     {"clickhouse.", "password", CONFIG_SECRET, NULL},
+    {"clickhouse.", "auth", CONFIG_CHOICE, "password|certificate"},
     {"clickhouse.", "cluster", CONFIG_TEXT, NULL},
     {"clickhouse.", "timeout-ms", CONFIG_NUMBER, NULL},
     {"clickhouse.", "setting.*", CONFIG_TEXT, NULL},

@@ -75,6 +75,19 @@ static const config_section *find_section(const config *settings, const char *na
     return !name && count == 1 ? last : NULL;
 }
 
+/* A certificate alone does not decide it: a server may ask for one and log in by password. */
+static bool logs_in_by_certificate(const clickhouse_server *server) {
+    return server->section && text_equal(pairs_get(server->section, "auth"), "certificate");
+}
+
+static const char *certificate_fault(const clickhouse_server *server) {
+    if (!logs_in_by_certificate(server))
+        return NULL;
+    if (!server->tls.cert_file || strncasecmp(server->url, "https:", strlen("https:")) != 0)
+        return "auth = certificate needs ssl.client.cert and an https url";
+    return *server->password ? "auth = certificate takes no password" : NULL;
+}
+
 status clickhouse_server_of(const config *settings, const char *name, clickhouse_server *out,
                             error *err) {
     const config_section *section = find_section(settings, name);
@@ -96,7 +109,7 @@ status clickhouse_server_of(const config *settings, const char *name, clickhouse
                         : strchr(out->url, '?')  ? "'url' must not have a query"
                         : strchr(out->user, ':') ? "'user' must not contain a colon"
                         : out->timeout_ms == 0   ? "'timeout-ms' must be above 0"
-                                                 : NULL;
+                                                 : certificate_fault(out);
     if (fault)
         return FAIL(err, ERR_CONFIG, "%s:%d: [clickhouse.%s]: %s", settings->path, section->line,
                     section->name, fault);
@@ -260,6 +273,16 @@ static status exchange(arena *scope, const clickhouse_query *query, http_request
     return OK;
 }
 
+static bool add_login(arena *scope, const clickhouse_server *server, pairs *headers) {
+    if (logs_in_by_certificate(server))
+        return pairs_add(scope, headers, "X-ClickHouse-SSL-Certificate-Auth", "on") &&
+               pairs_add(scope, headers, "X-ClickHouse-User", server->user);
+    const char *login = text_format(scope, "%s:%s", server->user, server->password);
+    const char *encoded = login ? base64_encode(scope, slice_of(login)) : NULL;
+    return encoded &&
+           pairs_add(scope, headers, "Authorization", text_format(scope, "Basic %s", encoded));
+}
+
 static status send_query(arena *scope, const clickhouse_server *server,
                          const clickhouse_query *query, bool is_old, clickhouse_result *out,
                          error *err) {
@@ -280,11 +303,7 @@ static status send_query(arena *scope, const clickhouse_server *server,
         .tls = server->tls,
         .repeatable = query->repeatable};
     TRY(build_url(&work, server, query, is_old, &request.url, err));
-    const char *login = text_format(&work, "%s:%s", server->user, server->password);
-    const char *encoded = login ? base64_encode(&work, slice_of(login)) : NULL;
-    TRY_ALLOC(encoded && pairs_add(&work, &request.headers, "Authorization",
-                                   text_format(&work, "Basic %s", encoded)),
-              err);
+    TRY_ALLOC(add_login(&work, server, &request.headers), err);
     http_response response;
     TRY(exchange(&work, query, request, &response, err));
     if (response.code != 200 ||

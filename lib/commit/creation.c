@@ -1,8 +1,12 @@
 /* Staging gives the table's uuid, its location and the catalog's default properties. The commit
- * sends those back with the definition, as a metadata operation. */
+ * sends those back with the definition, as a metadata operation.
+ *
+ * Glue and S3 Tables have no staging. There the staged table is our own sketch, without a uuid, and
+ * the plain route creates the table. */
 #include "commit/creation.h"
 
 #include "commit/metadata_commit.h"
+#include "rest/features.h"
 
 typedef struct {
     table_metadata table;
@@ -14,7 +18,6 @@ static status post(arena *scope, const commit_run *run, catalog_route route, con
     catalog_request request = {.method = "POST",
                                .route = route,
                                .id = id,
-                               .wants_storage_keys = route == ROUTE_TABLES,
                                .repeatable = true,
                                .due = commit_request_due(run)};
     const char *text = NULL;
@@ -38,15 +41,15 @@ static status create_namespaces(const commit_run *run, error *err) {
     return OK;
 }
 
-static json *stage_request(arena *scope, const commit_run *run, const table_definition *wanted,
-                           const char *folder) {
+static json *create_request(arena *scope, const commit_run *run, const table_definition *wanted,
+                            const char *folder, bool stages) {
     json *body = json_new(scope, JSON_OBJECT);
     json *properties = json_from_pairs(scope, &wanted->properties);
     const char *version = wanted->format_version == 3 ? "3" : "2";
     bool built = json_set(properties, "format-version", json_new_text(scope, version)) &&
                  json_set(body, "name", json_new_text(scope, run->table.id.name)) &&
                  json_set(body, "schema", schema_to_json(scope, &wanted->schema)) &&
-                 json_set(body, "stage-create", json_new_bool(scope, true)) &&
+                 json_set(body, "stage-create", json_new_bool(scope, stages)) &&
                  json_set(body, "properties", properties) &&
                  (!folder || json_set(body, "location", json_new_text(scope, folder))) &&
                  (wanted->spec.field_count == 0 ||
@@ -56,9 +59,8 @@ static json *stage_request(arena *scope, const commit_run *run, const table_defi
     return built ? body : NULL;
 }
 
-status creation_stage(arena *scope, const commit_run *run, const table_definition *wanted,
-                      const char *folder, table_reply *out, error *err) {
-    const json *body = stage_request(scope, run, wanted, folder);
+static status post_table(arena *scope, const commit_run *run, const json *body, table_reply *out,
+                         error *err) {
     http_response response;
     status result = post(scope, run, ROUTE_TABLES, &run->table.id, body, &response, err);
     if (result == ERR_NOT_FOUND) {
@@ -66,7 +68,65 @@ status creation_stage(arena *scope, const commit_run *run, const table_definitio
         result = post(scope, run, ROUTE_TABLES, &run->table.id, body, &response, err);
     }
     TRY(result);
-    TRY(table_reply_parse(scope, run->catalog, response.body, commit_request_due(run), out, err));
+    return table_reply_parse(scope, run->catalog, response.body, commit_request_due(run), out, err);
+}
+
+/* Glue chooses no location, so the table goes below its namespace's, as with other engines. */
+static status default_folder(arena *scope, const commit_run *run, const char **folder, error *err) {
+    const table_id *id = &run->table.id;
+    catalog_request request = {
+        .method = "GET", .route = ROUTE_NAMESPACE, .id = id, .due = commit_request_due(run)};
+    http_response response;
+    json *body = NULL;
+    TRY(catalog_send(scope, run->catalog, &request, &response, err));
+    status result = response.code == 200 ? json_parse(scope, response.body, &body, err)
+                                         : catalog_explain(run->catalog, &response, err);
+    TRY(result == ERR_NOT_FOUND ? OK : result);
+    const char *above = json_text(json_get(json_get(body, "properties"), "location"));
+    if (!above || strchr(id->name, '/'))
+        return FAIL(err, ERR_INVALID,
+                    "catalog '%s' needs a location for it; give its namespace one, or run 'icefence "
+                    "create' with --location",
+                    catalog_name(run->catalog));
+    location parent, own;
+    TRY(location_parse(scope, above, &parent, err));
+    TRY(location_join(scope, &parent, id->name, &own, err));
+    *folder = own.uri;
+    return OK;
+}
+
+/* It has no location where the catalog will choose one. */
+static status sketch(arena *scope, const commit_run *run, const table_definition *wanted,
+                     const char *folder, table_reply *out, error *err) {
+    *out = (table_reply){.metadata.format_version = wanted->format_version, .store.due = run->due};
+    if (!folder && catalog_has_trait(run->catalog, TRAIT_OWNS_FILES))
+        return OK;
+    if (!folder)
+        TRY(default_folder(scope, run, &folder, err));
+    buf reply = buf_make(scope, 64 * MIB);
+    buf_format(&reply,
+               "{\"metadata\":{\"format-version\":%d,\"table-uuid\":\"\",\"partition-spec\":[],"
+               "\"last-sequence-number\":0,\"schema\":",
+               wanted->format_version);
+    json *columns = schema_to_json(scope, &wanted->schema), *where = json_new_text(scope, folder);
+    TRY_ALLOC(columns && where, err);
+    json_write(&reply, columns);
+    buf_text(&reply, ",\"location\":");
+    json_write(&reply, where);
+    buf_text(&reply, "}}");
+    TRY(buf_check(&reply, "the table's definition", err));
+    return table_reply_parse(scope, run->catalog, buf_contents(&reply), commit_request_due(run),
+                             out, err);
+}
+
+status creation_stage(arena *scope, const commit_run *run, const table_definition *wanted,
+                      const char *folder, table_reply *out, error *err) {
+    if (catalog_has_trait(run->catalog, TRAIT_NO_STAGING))
+        TRY(sketch(scope, run, wanted, folder, out, err));
+    else
+        TRY(post_table(scope, run, create_request(scope, run, wanted, folder, true), out, err));
+    if (!out->metadata.location)
+        return OK;
     if (out->metadata.format_version != wanted->format_version)
         return FAIL(err, ERR_UNSUPPORTED, "catalog '%s' offers format version %d, not %d",
                     catalog_name(run->catalog), out->metadata.format_version,
@@ -133,10 +193,29 @@ static bool is_applied(void *context, const table_metadata *table) {
 static const metadata_operation create_operation = {
     .name = "create", .build = build, .is_applied = is_applied};
 
+/* A repeated request finds the name taken, which callers accept. */
+static status create_unstaged(arena *scope, const commit_run *run, table_definition wanted,
+                              const table_metadata *preview, const table_metadata **made,
+                              error *err) {
+    table_reply *reply = NEW(scope, table_reply);
+    TRY_ALLOC(reply, err);
+    *made = &reply->metadata;
+    wanted.properties = preview->properties;
+    const json *body = create_request(scope, run, &wanted, preview->location, false);
+    status result = post_table(scope, run, body, reply, err);
+    return result == ERR_UNAVAILABLE || result == ERR_TIMEOUT ? (err->code = ERR_UNKNOWN) : result;
+}
+
 status creation_commit(arena *scope, const commit_run *run, const table_definition *wanted,
                        const table_metadata *staged, const table_metadata **made, error *err) {
     new_table table = {.order = &wanted->order};
     TRY(creation_preview(scope, wanted, staged, &table.table, err));
+    /* Such a catalog decides itself which metadata files it still needs. */
+    if (catalog_require(run->catalog, FEATURE_DELETING_FILES, err) != OK &&
+        !pairs_get(&wanted->properties, DELETE_OLD_METADATA_PROPERTY))
+        pairs_remove(&table.table.properties, DELETE_OLD_METADATA_PROPERTY);
+    if (catalog_has_trait(run->catalog, TRAIT_NO_STAGING))
+        return create_unstaged(scope, run, *wanted, &table.table, made, err);
     metadata_commit commit = {.operation = &create_operation,
                               .context = &table,
                               .run = {.client = run->client,

@@ -2,7 +2,7 @@
  *
  * The catalog is first asked where it would keep the table ("stage-create"). The table is then
  * committed under assert-create, which keeps our field ids, where the plain route renumbers them.
- */
+ * Nessie renumbers them all the same, and Glue and S3 Tables have only the plain route. */
 #ifndef ICEFENCE_COMMIT_CREATION_H
 #define ICEFENCE_COMMIT_CREATION_H
 
@@ -24,8 +24,8 @@ status creation_stage(arena *scope, const commit_run *run, const table_definitio
 status creation_preview(arena *scope, const table_definition *wanted, const table_metadata *staged,
                         table_metadata *out, error *err);
 
-/* OK once a table of that name exists, whoever made it; `*made` is that table. After ERR_UNKNOWN,
- * ours may yet appear. */
+/* OK once a table of that name exists, whoever made it; `*made` is that table. Without
+ * staging, another's table is ERR_CONFLICT. After ERR_UNKNOWN, ours may yet appear. */
 status creation_commit(arena *scope, const commit_run *run, const table_definition *wanted,
                        const table_metadata *staged, const table_metadata **made, error *err);
 

@@ -1,12 +1,14 @@
 /* The proofs behind W4 (Unknown is a state).
  *
  * It landed if the table holds our snapshot, a child of it, or a value that only we write.
- * It has not landed if our sequence number is unused or is another snapshot's, or if a property
- * that we set is as it was. Anything else is a gap in the history.
+ * It has not landed if our sequence number is unused or is another snapshot's, if a property
+ * that we set is as it was, or if the list of recent commits lacks it. Anything else is a gap in
+ * the history.
  * It can no longer land once the branch has left the asserted head and the number is used up; the
  * first alone is not enough, since a rollback can bring that head back. */
 #include "commit/evidence.h"
 
+#include "commit/recent_commits.h"
 #include "table/manifest_io.h"
 
 static bool witness_is(const table_metadata *table, const commit_attempt *attempt,
@@ -18,14 +20,16 @@ static bool witness_is(const table_metadata *table, const commit_attempt *attemp
 commit_event evidence_in_metadata(const table_metadata *table, const commit_attempt *attempt) {
     if (!text_equal(table->uuid, attempt->table_uuid))
         return EVENT_SAW_GAP; /* ours may live on under another name */
-    bool never_landed = witness_is(table, attempt, attempt->witness_before);
+    recent_standing recent = recent_commits_find(table, attempt);
+    bool never_landed =
+        recent == RECENT_MISSING || witness_is(table, attempt, attempt->witness_before);
     for (size_t i = 0; i < table->snapshot_count; i++) {
         const snapshot *each = &table->snapshots[i];
         if (each->id == attempt->snapshot_id || each->parent_id == attempt->snapshot_id)
             return EVENT_SAW_LANDED;
         never_landed |= each->sequence_number == attempt->sequence_number;
     }
-    if (witness_is(table, attempt, attempt->witness_after))
+    if (recent == RECENT_LISTED || witness_is(table, attempt, attempt->witness_after))
         return EVENT_SAW_LANDED;
     if (table->last_sequence_number < attempt->sequence_number)
         return EVENT_SAW_OPEN;

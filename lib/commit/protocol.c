@@ -7,6 +7,7 @@
 #include "base/os.h"
 #include "base/random.h"
 #include "base/trace.h"
+#include "net/retry_after.h"
 
 #include <inttypes.h>
 
@@ -78,7 +79,19 @@ static status idempotency_key(arena *scope, const commit_run *run, const char **
     return OK;
 }
 
-static commit_event send_request(commit_run *run, error *err) {
+/* The wait that Retry-After asks for. One that outlasts the commit ends its time instead, so the
+ * table is looked at once more and nothing else is sent. */
+static int64_t asked_wait_ms(commit_run *run, const http_response *response, error *err) {
+    int64_t asked_ms = response->code == 429 || response->code >= 500 ? retry_after_ms(response) : 0;
+    if (asked_ms <= 0 || asked_ms < deadline_left_ms(run->due))
+        return asked_ms;
+    run->due = deadline_in(0);
+    error_advise(err, "it asks for a wait of %" PRId64 " s, past commit.retry.total-timeout-ms",
+                 asked_ms / 1000);
+    return 0;
+}
+
+static commit_event send_request(commit_run *run, int64_t *least_wait_ms, error *err) {
     ASSERT(run->request);
     SCRATCH(scope);
     catalog_request request = {.method = "POST",
@@ -92,10 +105,12 @@ static commit_event send_request(commit_run *run, error *err) {
     run->sends++;
     status sent = catalog_send(&scope, run->catalog, &request, &response, err);
     commit_event event = commit_reply_event(sent, &response);
-    if (event == EVENT_ACCEPTED)
+    if (event == EVENT_ACCEPTED) {
         event = run->steps->read_reply(run, response.body, err);
-    else if (sent == OK)
+    } else if (sent == OK) {
         catalog_explain(run->catalog, &response, err);
+        *least_wait_ms = asked_wait_ms(run, &response, err);
+    }
     run->unanswered |= event == EVENT_NO_ANSWER;
     return event;
 }
@@ -120,14 +135,14 @@ static commit_event look(commit_run *run, error *err) {
     return seen;
 }
 
-static commit_event work(commit_run *run, error *err) {
+static commit_event work(commit_run *run, int64_t *least_wait_ms, error *err) {
     run->error_names_table = false;
     switch (run->machine.state) {
     case COMMIT_PREPARING:
         return run->steps->prepare(run, err);
     case COMMIT_SENDING:
     case COMMIT_RESENDING: {
-        commit_event event = send_request(run, err);
+        commit_event event = send_request(run, least_wait_ms, err);
         run->answer = *err;
         return event;
     }
@@ -154,13 +169,18 @@ status commit_run_to_end(commit_run *run, error *err) {
         error_set(&run->answer, ERR_UNAVAILABLE, "the request may still be on its way");
     error cause = run->answer;
     while (!commit_is_over(machine)) {
-        commit_event event = work(run, &cause);
+        int64_t least_wait_ms = 0;
+        commit_event event = work(run, &least_wait_ms, &cause);
         commit_action action = step(run, event, &cause);
         error trouble;
         if (action.discard && run->steps->discard && run->steps->discard(run, &trouble) != OK) {
             cause = trouble;
             run->error_names_table = false;
             action = step(run, EVENT_NOT_WITHDRAWN, &cause);
+        }
+        if (least_wait_ms > action.delay_ms) {
+            TRACE("commit", "waiting %" PRId64 " ms, as Retry-After asks", least_wait_ms);
+            action.delay_ms = least_wait_ms;
         }
         if (action.delay_ms > 0)
             os->sleep_us(action.delay_ms * 1000);

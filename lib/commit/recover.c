@@ -4,6 +4,7 @@
 
 #include "commit/attempt.h"
 #include "commit/evidence.h"
+#include "rest/features.h"
 
 enum {
     DELETION_MS_PER_FILE = 100,
@@ -28,6 +29,8 @@ static status delete_written(const recovery_run *self, error *err) {
     resolved_table table;
     TRY(resolve_table(&scope, run->client, &run->table,
                       &(resolve_options){.allow_missing_ref = true}, &table, err));
+    if (catalog_has_trait(run->catalog, TRAIT_OWNS_FILES))
+        return OK;
     const text_list *files = &self->attempt.record->written;
     table.store.due = deadline_in(client_timeout_ms(run->client, run->catalog) +
                                   (int64_t)files->count * DELETION_MS_PER_FILE);

@@ -6,6 +6,7 @@
 #include "clickhouse/faults.h"
 #include "plan/delete_index.h"
 #include "plan/prune.h"
+#include "rest/features.h"
 
 typedef struct {
     file_rewrite *rewrite;
@@ -69,7 +70,8 @@ static status remove_unneeded_deletes(snapshot_change *change, const commit_base
 
 status change_remove_data(snapshot_change *change, const commit_base *base,
                           const table_files *files, removal_report *report, error *err) {
-    *report = (removal_report){.parent_id = base->parent ? base->parent->id : ABSENT,
+    bool can_undo = base->parent && !catalog_has_trait(base->table->catalog, TRAIT_HEAD_ONLY);
+    *report = (removal_report){.parent_id = can_undo ? base->parent->id : ABSENT,
                                .data_files = (int64_t)files->count};
     for (size_t i = 0; i < files->count; i++) {
         const data_file *file = files->items[i].file;

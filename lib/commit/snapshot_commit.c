@@ -7,7 +7,9 @@
 #include "base/random.h"
 #include "base/trace.h"
 #include "commit/deletion_notice.h"
+#include "commit/recent_commits.h"
 #include "commit/snapshot_request.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 
@@ -95,6 +97,18 @@ static status describe_attempt(snapshot_commit *self, const commit_plan *plan, c
     return OK;
 }
 
+/* The list is also the witness, which covers a table that has none yet. */
+static status list_as_recent(snapshot_commit *self, const snapshot *made, commit_plan *plan,
+                             error *err) {
+    arena *scope = &self->attempt_scope;
+    const char *list = NULL;
+    TRY(recent_commits_add(scope, self->base.metadata, made, &list, err));
+    TRY_ALLOC(pairs_add(scope, &plan->properties, RECENT_COMMITS_PROPERTY, list), err);
+    if (!plan->witness)
+        plan->witness = RECENT_COMMITS_PROPERTY;
+    return OK;
+}
+
 static status build_attempt(snapshot_commit *self, commit_plan *plan, new_files *files,
                             error *err) {
     arena *scope = &self->attempt_scope;
@@ -103,6 +117,8 @@ static status build_attempt(snapshot_commit *self, commit_plan *plan, new_files 
                          &made, err));
     TRY(staging_record(scope, &self->staging, self->base.metadata, &plan->registered,
                        &plan->properties, err));
+    if (catalog_has_trait(self->run.catalog, TRAIT_HEAD_ONLY))
+        TRY(list_as_recent(self, &made.snapshot, plan, err));
     commit_request request = snapshot_request(scope, &self->base, &made, &plan->properties);
     if (self->operation->require)
         self->operation->require(self, &request);
@@ -277,7 +293,8 @@ static status discard(commit_run *run, error *err) {
     storage *store = &self->table.store;
     store->due = deadline_in(client_timeout_ms(run->client, run->catalog) +
                              (int64_t)self->outputs.files.entries.count * STORAGE_MS_PER_FILE);
-    if (outputs_delete_except(&self->outputs, store, &(new_files){0}))
+    if (outputs_delete_except(&self->outputs, store, &(new_files){0}) ||
+        catalog_has_trait(run->catalog, TRAIT_OWNS_FILES))
         attempt_forget(&self->attempt);
     return OK;
 }

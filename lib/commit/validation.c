@@ -9,6 +9,7 @@
 #include "base/trace.h"
 #include "commit/ancestry.h"
 #include "plan/delete_index.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 
@@ -122,6 +123,9 @@ status validate_read(const commit_base *base, read_set *read, error *err) {
         TRY_ALLOC(map_insert(&work, &read_files, slice_of(read->files.items[i].where.uri)), err);
     const snapshot *each = base->parent;
     int64_t head_id = each ? each->id : ABSENT;
+    if (head_id != read->snapshot_id)
+        TRY_IN(catalog_require(base->table->catalog, FEATURE_CONCURRENT_REWRITES, err), err,
+               "the table has a new commit since it was read, and nothing was changed");
     for (int64_t id = head_id; id != read->snapshot_id;) {
         if (!each)
             return FAIL(err, ERR_FENCED,

@@ -4,6 +4,7 @@
 #include "export/export.h"
 
 #include "export/conversion.h"
+#include "rest/features.h"
 
 typedef struct {
     export_request *request;
@@ -100,6 +101,8 @@ status export_select(arena *scope, client *from, const table_ref *table, export_
                       err));
     batch_ledger ledger = {.scope = scope, .table = read.metadata, .branch = read.ref_name};
     batch *result = &request->batch;
+    if (result->id.text && !result->id.writer)
+        TRY_IN(catalog_require(read.catalog, FEATURE_FREE_FORM_IDS, err), err, "%s", read.name);
     TRY_IN(look_up(&self, &ledger, err), err, "%s", read.name);
     if (result->outcome != BATCH_REPLAYED)
         TRY(write_and_commit(scope, from, &read, &self, err));

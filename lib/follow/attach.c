@@ -43,14 +43,30 @@ static int64_t hash_of(const char *text) {
     return (int64_t)(fingerprint_of(text) >> 1);
 }
 
-static const char *on_cluster(arena *scope, const follow_job *job) {
-    return job->server.cluster ? sql_format(scope, " ON CLUSTER $q", job->server.cluster) : "";
+/* The clause for statements on the job's database, or "". A database that replicates its own
+ * statements refuses it. */
+static status on_cluster(arena *scope, const follow_job *job, const char **clause, error *err) {
+    *clause = "";
+    if (!job->server.cluster)
+        return OK;
+    clickhouse_result replicating;
+    TRY(clickhouse_select(scope, &job->server,
+                          sql_format(scope,
+                                     "SELECT 1 FROM system.databases WHERE name = $q AND engine IN "
+                                     "('Replicated', 'Shared')",
+                                     job->target.database),
+                          1, &replicating, err));
+    if (replicating.row_count == 0)
+        TRY_ALLOC(*clause = sql_format(scope, " ON CLUSTER $q", job->server.cluster), err);
+    return OK;
 }
 
 /* What stands under `name` in the job's database, or under every name if that is NULL. */
 static status list_occupants(arena *scope, const follow_job *job, const char *name, map *out,
                              error *err) {
-    const char *cluster = job->server.cluster;
+    const char *clause = NULL;
+    TRY(on_cluster(scope, job, &clause, err));
+    const char *cluster = *clause ? job->server.cluster : NULL;
     buf sql = buf_make(scope, SQL_MOST_BYTES);
     /* An Iceberg table forgets its comment when it is first read, but its definition does not. */
     const char *comment =
@@ -157,7 +173,8 @@ static status change_keeping_files(const follow_job *job, const char *sql, error
 /* Frees an engine table's name without dropping it. A detached table would keep its name taken. */
 static status set_aside(const follow_job *job, const sql_table *target, error *err) {
     SCRATCH(scope);
-    const char *cluster = on_cluster(&scope, job);
+    const char *cluster = NULL;
+    TRY(on_cluster(&scope, job, &cluster, err));
     sql_table aside = {target->database,
                        text_format(&scope, "_icefence_detached_%016" PRIx64, random_u64())};
     TRY(job_change(job, sql_format(&scope, "RENAME TABLE $t TO $t$s", target, &aside, cluster),
@@ -176,10 +193,11 @@ static status drop_target(follow_job *job, const occupant *present, const sql_ta
         TRY(job_drop_keeps_files(job, &may_drop, err));
     if (!may_drop)
         return set_aside(job, target, err);
+    const char *cluster = NULL;
+    TRY(on_cluster(&scope, job, &cluster, err));
     return change_keeping_files(job,
                                 sql_format(&scope, "DROP $s IF EXISTS $t$s",
-                                           present->is_view ? "VIEW" : "TABLE", target,
-                                           on_cluster(&scope, job)),
+                                           present->is_view ? "VIEW" : "TABLE", target, cluster),
                                 err);
 }
 
@@ -199,8 +217,8 @@ static status pin(follow_job *job, const map *occupants, const sql_table *target
     if (present && present->on_every_node && text_equal(present->comment, comment))
         return OK;
     *touched = true;
-    const char *cluster = on_cluster(&scope, job);
-    TRY_ALLOC(cluster, err);
+    const char *cluster = NULL;
+    TRY(on_cluster(&scope, job, &cluster, err));
     bool moved = true;
     if (present)
         TRY(check_replaceable(&scope, present, target, table, &moved, err));

@@ -13,6 +13,7 @@
 #include "export/conversion.h"
 #include "export/source_cursor.h"
 #include "follow/job.h"
+#include "rest/features.h"
 #include "json/state_file.h"
 
 #include <inttypes.h>
@@ -183,6 +184,8 @@ static status take_step(exporter *self, bool *more, error *err) {
     TRY(resolve_table(&scope, job->client, &job->source,
                       &(resolve_options){.all_snapshots = true, .allow_missing_ref = true},
                       &step.table, err));
+    TRY_IN(catalog_require(step.table.catalog, FEATURE_EXPORT_JOBS, err), err, "%s",
+           step.table.name);
     TRY(find_position(&scope, self, &step.table, &step.from, err));
     step.to = step.from;
     bool restates = needs_restating(&step);

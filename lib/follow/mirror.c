@@ -7,6 +7,7 @@
 #include "follow/drift.h"
 #include "follow/mirror_purge.h"
 #include "follow/rounds.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 
@@ -218,6 +219,7 @@ static status resolve(job_round *at, error *err) {
     const cursor *position = &at->book.position;
     resolve_options options = {.all_snapshots = position->mirror.spare};
     TRY(resolve_table(at->scope, job->client, &job->source, &options, &at->table, err));
+    TRY_IN(catalog_require(at->table.catalog, FEATURE_CHANGES, err), err, "%s", at->table.name);
     if (options.all_snapshots || position->snapshot_id == 0 ||
         metadata_snapshot(at->table.metadata, position->snapshot_id))
         return OK;

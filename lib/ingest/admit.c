@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "base/trace.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,13 +26,16 @@ typedef struct {
 static status choose_wanted(review *job, error *err) {
     for (size_t i = 0; i < job->all->count; i++) {
         batch_files *item = &job->all->items[i];
-        batch_history history;
+        batch_history history = {0};
         error cause;
         if (item->refused)
             continue;
-        if (ledger_find(&job->ledger, &item->batch->id, &item->identity, &history, &cause) != OK)
+        const batch_id *id = &item->batch->id;
+        if ((id->text && !id->writer &&
+             catalog_require(job->base->table->catalog, FEATURE_FREE_FORM_IDS, &cause) != OK) ||
+            ledger_find(&job->ledger, id, &item->identity, &history, &cause) != OK)
             TRY(batch_refuse(item, &cause, err));
-        item->wanted = history.standing == BATCH_UNSEEN;
+        item->wanted = !item->refused && history.standing == BATCH_UNSEEN;
         if (item->refused || item->batch->upload || history.standing == BATCH_SEEN)
             continue;
         for (size_t k = 0; k < item->files.count; k++)

@@ -3,6 +3,8 @@
  * whose outcome is unknown puts no row at stake. */
 #include "ingest/create.h"
 
+#include "rest/features.h"
+
 static status read_files(arena *scope, const table_reply *staged, batch_group *all,
                          inspected_file **files, size_t *count, error *err) {
     TRY(batch_group_list(all, staged, &staged->store, err));
@@ -32,6 +34,13 @@ static status create(const commit_run *run, batch_group *all, error *err) {
     table_reply staged;
     inspected_file *files = NULL;
     size_t count = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        const batch *given = all->items[i].batch;
+        if (!given->upload)
+            TRY(catalog_require(run->catalog, FEATURE_CREATE_FOR_REGISTER, err));
+        if (given->id.text && !given->id.writer)
+            TRY(catalog_require(run->catalog, FEATURE_FREE_FORM_IDS, err));
+    }
     TRY(creation_stage(&scope, run, &wanted, NULL, &staged, err));
     TRY(read_files(&scope, &staged, all, &files, &count, err));
     if (count == 0)

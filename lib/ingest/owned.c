@@ -10,6 +10,7 @@
 #include "commit/deletion_notice.h"
 #include "commit/journal.h"
 #include "ingest/pending_deletions.h"
+#include "rest/features.h"
 #include "table/reachable.h"
 
 #include <xxhash.h>
@@ -95,6 +96,7 @@ status owned_delete(client *from, const table_ref *table, const char *table_uuid
                       err));
     if (!text_equal(fresh.metadata->uuid, table_uuid))
         return FAIL(err, ERR_FENCED, "another table has taken its name");
+    TRY(catalog_require(fresh.catalog, FEATURE_DELETING_FILES, err));
     fresh.store.due = deadline_in(DELETION_TIMEOUT_MS);
     map files = {0};
     TRY(collect(&scope, &fresh, all, &files, err));

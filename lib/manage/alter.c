@@ -8,6 +8,7 @@
 #include "manage/alter_report.h"
 #include "manage/properties.h"
 #include "plan/table_files.h"
+#include "rest/features.h"
 
 typedef struct {
     arena *scope;
@@ -284,6 +285,7 @@ static status build(void *context, const resolved_table *table, commit_request *
     TRY(plan_properties(self, now, &shadowed, err));
     TRY(guard_branches(self, table, request, err));
     if (self->after.format_version > now->format_version) {
+        TRY(catalog_require(table->catalog, FEATURE_FORMAT_UPGRADE, err));
         request_update(request, "upgrade-format-version");
         request_set_int(request, "format-version", self->after.format_version);
     }

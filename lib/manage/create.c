@@ -6,6 +6,7 @@
 #include "iceberg/layout_text.h"
 #include "ingest/file_binding.h"
 #include "manage/change.h"
+#include "rest/features.h"
 
 static status define(arena *scope, const create_request *request, table_definition *out,
                      error *err) {
@@ -22,6 +23,35 @@ static status define(arena *scope, const create_request *request, table_definiti
                   pairs_merge(scope, &out->properties, &request->properties),
               err);
     return OK;
+}
+
+/* The id that `theirs` has in the place where `ours` has `id`, or ABSENT. */
+static int32_t id_in_place_of(const data_type *ours, const data_type *theirs, int32_t id) {
+    int32_t found = ABSENT;
+    for (size_t i = 0; found == ABSENT && i < ours->field_count && i < theirs->field_count; i++)
+        found = ours->fields[i].id == id
+                    ? theirs->fields[i].id
+                    : id_in_place_of(&ours->fields[i].type, &theirs->fields[i].type, id);
+    return found;
+}
+
+static void copy_ids(const data_type *ours, const data_type *theirs) {
+    for (size_t i = 0; i < ours->field_count && i < theirs->field_count; i++) {
+        ours->fields[i].id = theirs->fields[i].id;
+        copy_ids(&ours->fields[i].type, &theirs->fields[i].type);
+    }
+}
+
+/* Some catalogs number the fields of a new table in their own way, which is no difference. */
+static void renumber_like(const table_definition *wanted, const data_type *theirs) {
+    const data_type *ours = &wanted->schema.columns;
+    for (size_t i = 0; i < wanted->spec.field_count; i++)
+        wanted->spec.fields[i].source_id =
+            id_in_place_of(ours, theirs, wanted->spec.fields[i].source_id);
+    for (size_t i = 0; i < wanted->order.field_count; i++)
+        wanted->order.fields[i].source_id =
+            id_in_place_of(ours, theirs, wanted->order.fields[i].source_id);
+    copy_ids(ours, theirs);
 }
 
 /* NULL if there is none. Properties that were not asked for do not count. */
@@ -44,6 +74,7 @@ static status accept_table(arena *scope, const create_request *request, const ta
     table_definition wanted = out->definition;
     TRY(definition_of(scope, table, &out->definition, err));
     out->location = table->location;
+    renumber_like(&wanted, &out->definition.schema.columns);
     const char *difference = find_difference(request, &wanted, &out->definition);
     if (difference)
         return FAIL(err, ERR_EXISTS, "%s %s; change it with 'icefence alter'",
@@ -72,7 +103,8 @@ static status create(arena *scope, client *from, const table_ref *table,
     if (result == ERR_UNKNOWN)
         error_advise(err, "the table may yet appear; run this again");
     TRY(result);
-    out->created = text_equal(made->uuid, staged.metadata.uuid);
+    out->created = catalog_has_trait(run.catalog, TRAIT_NO_STAGING) ||
+                   text_equal(made->uuid, staged.metadata.uuid);
     return accept_table(scope, request, made, out, err);
 }
 

@@ -7,6 +7,7 @@
 #include "commit/snapshot_commit.h"
 #include "manage/export_positions.h"
 #include "plan/table_files.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 
@@ -262,6 +263,7 @@ status manage_publish(arena *scope, client *from, const table_ref *table,
     resolved_table loaded;
     const snapshot *head = NULL;
     TRY(change_load(scope, from, table, true, &loaded, err));
+    TRY_IN(catalog_require(loaded.catalog, FEATURE_REFS, err), err, "%s", loaded.name);
     TRY_IN(find_head(&self, loaded.metadata, request->if_head, &head, err), err, "%s", loaded.name);
     self.head = *head;
     TRY(change_commit(scope, from, &loaded, &fast_forward_operation, &self, request->dry_run, NULL,

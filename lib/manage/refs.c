@@ -5,6 +5,7 @@
 #include "commit/ancestry.h"
 #include "iceberg/snapshot_log.h"
 #include "manage/unpublished.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 
@@ -237,6 +238,7 @@ status manage_ref(arena *scope, client *from, const table_ref *table, const ref_
     resolved_table loaded;
     TRY(check_name(&self, err));
     TRY(change_load(scope, from, table, true, &loaded, err));
+    TRY_IN(catalog_require(loaded.catalog, FEATURE_REFS, err), err, "%s", loaded.name);
     if (request->to || request->action == REF_NEW_BRANCH || request->action == REF_NEW_TAG) {
         TRY(find_target(scope, from, &loaded, request->to ? request->to : MAIN_BRANCH,
                         &self.target_id, err));

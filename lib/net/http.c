@@ -4,6 +4,7 @@
 
 #include "base/os.h"
 #include "base/trace.h"
+#include "net/retry_after.h"
 
 #include <inttypes.h>
 
@@ -69,7 +70,7 @@ status http_send(arena *scope, const http_request *request, http_response *respo
     return result;
 }
 
-static int64_t retry_after_ms(const http_response *response) {
+int64_t retry_after_ms(const http_response *response) {
     const char *text = pairs_get_any_case(&response->headers, "Retry-After");
     int64_t number = 0;
     if (slice_to_int64(slice_of(text), &number))

@@ -15,6 +15,7 @@
 #include "plan/changes_range.h"
 #include "plan/changes_signed.h"
 #include "plan/scan.h"
+#include "rest/features.h"
 
 #include <inttypes.h>
 
@@ -409,6 +410,7 @@ status changes_resolve(arena *scope, client *from, slice text, const resolve_opt
     resolve_options lookup = *options;
     lookup.began_us = lookup.began_us ? lookup.began_us : os->monotonic_us();
     TRY(resolve_text(scope, from, text, &lookup, out, err));
+    TRY_IN(catalog_require(out->catalog, FEATURE_CHANGES, err), err, "%s", out->name);
     const snapshot *head = out->snapshot;
     int64_t after = request->after;
     /* The feed reads the cursor's own snapshot too, even if the table is empty now. */

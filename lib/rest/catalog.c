@@ -69,6 +69,7 @@ status catalog_new(arena *owner, const char *name, const pairs *settings, catalo
     }
     TRY(collect_trusted(owner, made, err));
     TRY_ALLOC(made->remembered = cache_new(owner, 8 * MIB), err);
+    TRY_ALLOC(made->table_tokens = cache_new(owner, 8 * MIB), err);
     pthread_mutex_init(&made->fetching_config, NULL);
     TRY_ALLOC(arena_defer(owner, destroy, made), err);
     *out = made;

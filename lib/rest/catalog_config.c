@@ -115,7 +115,7 @@ static status fetch_config(arena *scope, catalog *from, deadline due, const cata
                             .repeatable = true};
     TRY(buf_finish(&url, "the URL", &request.url, err));
     http_response response;
-    TRY(send_authenticated(&work, from, NULL, &request, &response, err));
+    TRY(send_authenticated(&work, from, NULL, NULL, &request, &response, err));
     if (response.code != 200) {
         status result = catalog_explain(from, &response, err);
         if (response.code != 404 && result != ERR_INVALID)
@@ -129,6 +129,7 @@ static status fetch_config(arena *scope, catalog *from, deadline due, const cata
     TRY_ALLOC(served, err);
     TRY_IN(read_config(&kept, from, response.body, served, err), err,
            "the config reply of catalog '%s' at %s", from->name, from->uri);
+    note_traits(from, &served->properties);
     TRY_ALLOC(cache_put(from->remembered, slice_of("config"), &kept, served, scope), err);
     *out = served;
     return OK;

@@ -23,18 +23,33 @@ struct catalog {
     credential_source tokens; /* it has no provider unless the catalog needs a login */
     cache *remembered;        /* the catalog_config, so that its readers outlive its replacement */
     pthread_mutex_t fetching_config; /* makes the threads that need it wait for one request */
+    _Atomic unsigned traits;         /* of catalog_trait */
+    _Atomic bool has_broken_refs;
+    _Atomic bool gives_table_tokens;
+    cache *table_tokens; /* by table */
 };
 
 /* Sets `signer` and `tokens` from the catalog's settings. */
 status set_up_login(arena *owner, catalog *made, error *err);
 
 /* Sends `request` with credentials added; retries, renews the token and follows redirects as
- * catalog_send describes. `merged` is the merged configuration, or NULL before it is known. */
-status send_authenticated(arena *scope, catalog *to, const pairs *merged,
+ * catalog_send describes. `merged` is the merged configuration, or NULL before it is known. A
+ * `table_token`, unless NULL, takes the place of our own token. */
+status send_authenticated(arena *scope, catalog *to, const pairs *merged, const char *table_token,
                           const http_request *request, http_response *response, error *err);
 
 /* Overwrites every configured secret and the current token wherever they occur in the message. */
 void hide_secrets(catalog *from, error *err);
+
+/* Sets `traits` from the merged configuration. */
+void note_traits(catalog *from, const pairs *merged);
+
+/* Remembers the token in a reply that loads or creates `id`, or that it has none. */
+status table_token_note(catalog *from, const table_id *id, slice body, error *err);
+
+/* "" if the table has none, and NULL if that is not known. Valid until `scope` ends. */
+status table_token_get(arena *scope, catalog *from, const table_id *id, const char **token,
+                       error *err);
 
 /* Makes the next request fetch the catalog's configuration again. */
 void forget_config(catalog *from);

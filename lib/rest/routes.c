@@ -79,6 +79,15 @@ static status build_url(arena *scope, const catalog *to, const catalog_config *s
     return buf_finish(&url, "the URL", text, err);
 }
 
+/* BigLake refuses any request without the header, even a commit. But elsewhere it makes a load need
+ * more rights, so one that reads no file has it only if the config insists. */
+static bool asks_for_keys(const catalog *to, const catalog_request *request) {
+    bool only_looks =
+        request->route == ROUTE_TABLE && !request->body.size && !request->wants_storage_keys;
+    return vending_is_requested(to) &&
+           (!only_looks || pairs_bool(to->settings, "vended-credentials", false));
+}
+
 static bool add_headers(arena *scope, const catalog *to, const catalog_request *request,
                         pairs *headers) {
     return pairs_add(scope, headers, "Accept", "application/json") &&
@@ -88,14 +97,14 @@ static bool add_headers(arena *scope, const catalog *to, const catalog_request *
            (!request->etag || pairs_add(scope, headers, "If-None-Match", request->etag)) &&
            (!request->idempotency_key ||
             pairs_add(scope, headers, "Idempotency-Key", request->idempotency_key)) &&
-           (!request->wants_storage_keys || !vending_is_requested(to) ||
+           (!asks_for_keys(to, request) ||
             pairs_add(scope, headers, "X-Iceberg-Access-Delegation", "vended-credentials")) &&
            /* R2: no proxy may answer from its cache without asking the catalog. */
            pairs_add(scope, headers, "Cache-Control", "no-cache");
 }
 
-status catalog_send(arena *scope, catalog *to, const catalog_request *request,
-                    http_response *response, error *err) {
+static status send_as(arena *scope, catalog *to, const catalog_request *request,
+                      const char *table_token, http_response *response, error *err) {
     SCRATCH(work);
     *response = (http_response){0};
     const catalog_config *served = NULL;
@@ -110,11 +119,58 @@ status catalog_send(arena *scope, catalog *to, const catalog_request *request,
                                         text_equal(request->method, "HEAD")};
     TRY(build_url(&work, to, served, request, &plain.url, err));
     TRY_ALLOC(add_headers(&work, to, request, &plain.headers), err);
-    status result = send_authenticated(scope, to, &served->properties, &plain, response, err);
+    status result = send_authenticated(scope, to, &served->properties, table_token, &plain, response, err);
     /* The prefix, address or token that the catalog gave may be what has gone stale. */
     bool missing = response->code == 404 && request->route != ROUTE_NAMED_VIEW;
     if (result == ERR_UNAVAILABLE || (result == OK && (missing || response->code == 401)))
         forget_config(to);
+    bool brings_table = request->route == (request->body.size ? ROUTE_TABLES : ROUTE_TABLE);
+    if (result == OK && response->code == 200 && brings_table)
+        return table_token_note(to, request->id, response->body, err);
+    return result;
+}
+
+/* A catalog may quote the token that it refuses. */
+static status hide_in_body(arena *scope, const char *token, http_response *response, error *err) {
+    char *text = slice_copy(scope, response->body);
+    TRY_ALLOC(text, err);
+    size_t size = strlen(token);
+    for (char *found = text; (found = strstr(found, token)); found += size)
+        memset(found, '*', size);
+    response->body = slice_of(text);
+    return OK;
+}
+
+static status send_commit(arena *scope, catalog *to, const catalog_request *request,
+                          bool renews_token, http_response *response, error *err) {
+    SCRATCH(work);
+    const char *token = NULL;
+    TRY(table_token_get(&work, to, request->id, &token, err));
+    if (!token || renews_token) {
+        catalog_request load = {.method = "GET",
+                                .route = ROUTE_TABLE,
+                                .id = request->id,
+                                .query = "snapshots=refs",
+                                .wants_storage_keys = true,
+                                .due = request->due};
+        TRY(send_as(&work, to, &load, NULL, &(http_response){0}, err));
+        TRY(table_token_get(&work, to, request->id, &token, err));
+    }
+    token = token && *token ? token : NULL;
+    TRY(send_as(scope, to, request, token, response, err));
+    return token && response->code != 200 ? hide_in_body(scope, token, response, err) : OK;
+}
+
+status catalog_send(arena *scope, catalog *to, const catalog_request *request,
+                    http_response *response, error *err) {
+    *response = (http_response){0};
+    if (!to->gives_table_tokens || request->route != ROUTE_TABLE || !request->body.size)
+        return send_as(scope, to, request, NULL, response, err);
+    TRY(send_commit(scope, to, request, false, response, err));
+    if (response->code != 401 && response->code != 419)
+        return OK;
+    status result = send_commit(scope, to, request, true, response, err);
+    response->sent = true; /* a proxy may have repeated the first try */
     return result;
 }
 

@@ -11,6 +11,8 @@
 #include "rest/vending.h"
 #include "storage/driver.h"
 
+#include <strings.h>
+
 enum {
     EARLY_RENEWAL_MS = 5 * 60 * 1000,
     UNSTATED_LIFETIME_MS = 5 * 60 * 1000
@@ -199,11 +201,32 @@ static status parse_body(arena *scope, slice text, json **body, table_reply *out
     return metadata_parse(scope, metadata, &out->metadata, err);
 }
 
+/* The catalog may filter rows or mask columns as it plans, so reading the manifests ourselves could
+ * give rows that it would not. */
+static status check_planning_mode(catalog *from, const json *body, deadline due, error *err) {
+    static const char key[] = "scan-planning-mode";
+    SCRATCH(work);
+    const catalog_config *served = NULL;
+    TRY(catalog_get_config(&work, from, due, &served, err));
+    const char *mode = json_text(json_get(json_get(body, "config"), key));
+    if (!mode)
+        mode = pairs_text(&served->properties, key, "client");
+    if (strcasecmp(mode, "client") == 0)
+        return OK;
+    error_set(err, ERR_UNSUPPORTED,
+              "catalog '%s' sets %s to '%.40s', which rules out this table: icefence plans scans "
+              "itself",
+              catalog_name(from), key, mode);
+    error_advise(err, "allow client planning there, or use another engine");
+    return ERR_UNSUPPORTED;
+}
+
 status table_reply_parse(arena *scope, catalog *from, slice body, deadline due, table_reply *out,
                          error *err) {
     *out = (table_reply){.keys_stale_at_ms = INT64_MAX};
     json *root = NULL;
     TRY_IN(parse_body(scope, body, &root, out, err), err, "the reply of catalog '%s'",
            catalog_name(from));
+    TRY(check_planning_mode(from, root, due, err));
     return set_up_storage(scope, from, root, due, out, err);
 }

@@ -92,6 +92,7 @@ typedef struct {
 typedef struct {
     catalog *to;
     const pairs *merged;
+    const char *table_token;
     login_try token;
     login_try keys;
 } login_state;
@@ -135,7 +136,9 @@ static status authorize(arena *scope, login_state *with, http_request *request, 
     if (text_equal(type, "basic")) {
         TRY_ALLOC(value = basic_authorization(scope, settings), err);
     } else {
-        if (with->to->tokens.provider) {
+        if (with->table_token) {
+            bearer = with->table_token;
+        } else if (with->to->tokens.provider) {
             TRY(credentials_get(scope, &with->to->tokens, with->token.rejected, request->due,
                                 &with->token.sent, err));
             bearer = with->token.sent->token;
@@ -181,10 +184,9 @@ static status follow(arena *scope, const catalog *to, const char *target, int ho
     return OK;
 }
 
-static status exchange(arena *scope, catalog *to, const pairs *merged, http_request plain,
-                       http_response *response, error *err) {
+static status exchange(arena *scope, login_state with, http_request plain, http_response *response,
+                       error *err) {
     SCRATCH(work);
-    login_state with = {.to = to, .merged = merged};
     bool sent = false; /* by any try: a proxy may have repeated one that was then refused */
     for (int retries = 0, hops = 0;;) {
         http_request request;
@@ -199,7 +201,7 @@ static status exchange(arena *scope, catalog *to, const pairs *merged, http_requ
         TRY(result);
         const char *target = redirect_target(&plain, response);
         if (target) {
-            TRY(follow(&work, to, target, ++hops, &plain, err));
+            TRY(follow(&work, with.to, target, ++hops, &plain, err));
             TRACE("catalog", "following the redirect");
         } else if (log_in_again(&with, response)) {
             TRACE("catalog", "the token was refused; logging in again");
@@ -209,9 +211,10 @@ static status exchange(arena *scope, catalog *to, const pairs *merged, http_requ
     }
 }
 
-status send_authenticated(arena *scope, catalog *to, const pairs *merged,
+status send_authenticated(arena *scope, catalog *to, const pairs *merged, const char *table_token,
                           const http_request *request, http_response *response, error *err) {
-    status result = exchange(scope, to, merged, *request, response, err);
+    login_state with = {.to = to, .merged = merged, .table_token = table_token};
+    status result = exchange(scope, with, *request, response, err);
     if (result == OK)
         return OK;
     hide_secrets(to, err);

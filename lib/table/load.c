@@ -4,6 +4,7 @@
 #include "table/load.h"
 
 #include "base/os.h"
+#include "rest/features.h"
 #include "rest/vending.h"
 #include "table/verify.h"
 
@@ -31,11 +32,8 @@ static status describe_state(arena *kept, loaded_table *table, error *err) {
     return OK;
 }
 
-static status digest_reply(arena *kept, const load_request *request, const http_response *response,
-                           loaded_table *table, error *err) {
-    table->body = response->body;
-    table->etag = pairs_get_any_case(&response->headers, "ETag");
-    TRY(table_reply_parse(kept, request->from, table->body, request->due, &table->reply, err));
+static status digest_reply(arena *kept, const load_request *request, loaded_table *table,
+                           error *err) {
     TRY(vending_keep_fresh(kept, request->from, request->id, &table->reply, err));
     if (!table->reply.metadata_location)
         return FAIL(err, ERR_MALFORMED, "the reply of catalog '%s' has no metadata-location",
@@ -59,10 +57,9 @@ static status refuse(const load_request *request, const http_response *response,
     return result;
 }
 
-status load_table(arena *scope, const load_request *request, const loaded_table **out, error *err) {
-    bool all =
-        request->all_snapshots ||
-        text_equal(pairs_get(catalog_settings(request->from), "snapshot-loading-mode"), "all");
+/* Leaves `*out` NULL if the catalog must be asked for all snapshots instead. */
+static status load(arena *scope, const load_request *request, bool all, const loaded_table **out,
+                   error *err) {
     table_ref ref = {catalog_name(request->from), *request->id, all ? "all" : "refs", ABSENT};
     slice key = slice_of(table_ref_text(scope, &ref));
     TRY_ALLOC(key.data, err);
@@ -93,8 +90,26 @@ status load_table(arena *scope, const load_request *request, const loaded_table 
     }
     loaded_table *table = NEW(&kept, loaded_table);
     TRY_ALLOC(table, err);
-    TRY(digest_reply(&kept, request, &response, table, err));
+    table->body = response.body;
+    table->etag = pairs_get_any_case(&response.headers, "ETag");
+    TRY(table_reply_parse(&kept, request->from, table->body, request->due, &table->reply, err));
+    if (!all && !table->reply.metadata_location)
+        return OK;
+    TRY(digest_reply(&kept, request, table, err));
     TRY_ALLOC(cache_put(request->owner->tables, key, &kept, table, scope), err);
     *out = table;
+    return OK;
+}
+
+status load_table(arena *scope, const load_request *request, const loaded_table **out, error *err) {
+    bool all =
+        request->all_snapshots || !catalog_serves_refs(request->from) ||
+        text_equal(pairs_get(catalog_settings(request->from), "snapshot-loading-mode"), "all");
+    *out = NULL;
+    TRY(load(scope, request, all, out, err));
+    if (*out)
+        return OK;
+    TRY(load(scope, request, true, out, err));
+    catalog_note_broken_refs(request->from);
     return OK;
 }

@@ -7,6 +7,7 @@
 #include "table/resolve.h"
 
 #include "iceberg/snapshot_log.h"
+#include "rest/features.h"
 #include "table/monotonic.h"
 
 #include <inttypes.h>
@@ -55,7 +56,10 @@ static status travel_in_time(const resolve_options *options, resolved_table *tab
     if (options->allow_missing_ref)
         return FAIL(err, ERR_INVALID, "commits go to a branch, not to a time");
     table->ref.ref = NULL;
-    return snapshot_log_find(table->metadata, at_ms, &table->ref.snapshot_id, err);
+    if (snapshot_log_find(table->metadata, at_ms, &table->ref.snapshot_id, err) == OK)
+        return OK;
+    TRY(catalog_require(table->catalog, FEATURE_OLD_SNAPSHOTS, err));
+    return err->code;
 }
 
 static status select_snapshot(const resolve_options *options, resolved_table *table, error *err) {
@@ -66,6 +70,9 @@ static status select_snapshot(const resolve_options *options, resolved_table *ta
     table->named_ref = id != ABSENT ? NULL : metadata_ref(metadata, table->ref_name);
     table->snapshot =
         metadata_snapshot(metadata, table->named_ref ? table->named_ref->snapshot_id : id);
+    if (!table->snapshot && !text_equal(table->ref_name, MAIN_BRANCH))
+        TRY(catalog_require(table->catalog, id != ABSENT ? FEATURE_OLD_SNAPSHOTS : FEATURE_REFS,
+                            err));
     if (id != ABSENT && !table->snapshot)
         return FAIL(err, ERR_NOT_FOUND, "unknown snapshot %" PRId64 "; it may have expired", id);
     if (!table->snapshot && !text_equal(table->ref_name, MAIN_BRANCH) &&

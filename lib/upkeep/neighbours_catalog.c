@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/trace.h"
 #include "commit/staging.h"
+#include "rest/features.h"
 #include "rest/walk.h"
 #include "storage/alias.h"
 
@@ -163,6 +164,9 @@ static status add_neighbour(const upkeep *on, const table_ref *ref, reachable_fi
     upkeep other = {.client = on->client};
     TRY(resolve_table(&work, on->client, ref, &(resolve_options){.all_snapshots = true},
                       &other.table, err));
+    /* Snapshots that its catalog hides may need any of the files. */
+    TRY_IN(catalog_require(other.table.catalog, FEATURE_DELETING_FILES, err), err, "%s",
+           other.table.name);
     TRACE("upkeep", "keeping all that %s reaches: it shares the folders", other.table.name);
     resolved_table state = other.table;
     return upkeep_add_reachable(&work, &other, &state, live, err);

@@ -6,12 +6,14 @@
 #include "base/file.h"
 #include "base/url.h"
 #include "commit/staging.h"
+#include "rest/features.h"
 
 enum {
     MOST_RELOADS = 20
 };
 
 static status check_enabled(const resolved_table *table, error *err) {
+    TRY_IN(catalog_require(table->catalog, FEATURE_DELETING_FILES, err), err, "%s", table->name);
     const pairs *properties = &table->metadata->properties;
     const char *enabled = pairs_get(properties, "gc.enabled");
     if (enabled && !pairs_bool(properties, "gc.enabled", false))

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import install, isolation
+from harness import hosted, install, isolation
 from harness.catalog import Catalog
 from harness.process import Child, Closing, accepts, free_port
 from harness.storage import AzureStorage, LocalStorage, S3Storage, Storage
@@ -141,10 +141,17 @@ def _serve(
 
 
 class Peers(Closing):
-    """Starts each peer under `folder` when it is first asked for, and ends them all on close."""
+    """Starts each peer under `folder` when it is first asked for, and ends them all on close.
 
-    def __init__(self, folder: Path, jvm: Sequence[str] | None = None) -> None:
+    `behind` names one of `hosted.PROXIES`, which then stands before each catalog.
+    """
+
+    def __init__(
+        self, folder: Path, jvm: Sequence[str] | None = None, behind: str | None = None
+    ) -> None:
         self._folder = folder
+        self._behind = behind
+        self._hosted: dict[str, Catalog] = {}
         self._java = start_java if jvm is None else functools.partial(start_java, jvm=jvm)
         self._running = contextlib.ExitStack()
         self._catalogs: dict[str, Catalog] = {}
@@ -165,6 +172,14 @@ class Peers(Closing):
         return self._running.enter_context(Azurite(self._folder / "azurite"))
 
     def catalog(self, kind: str) -> Catalog:
+        if not self._behind:
+            return self._catalog(kind)
+        if kind not in self._hosted:
+            proxy = hosted.PROXIES[self._behind](self._catalog(kind))
+            self._hosted[kind] = self._running.enter_context(proxy).catalog
+        return self._hosted[kind]
+
+    def _catalog(self, kind: str) -> Catalog:
         if kind == "seaweedfs":
             return self.seaweedfs.catalog
         if kind not in self._catalogs and kind in ("icefence-minio", "icefence-azure"):

@@ -3,12 +3,12 @@
 import gzip
 import json
 import ssl
-import subprocess
 
 import pytest
 
 from harness import faults, tables
 from harness.scripted import ScriptedCatalog
+from harness.tls import certificate
 from harness.web import Reply
 
 pytestmark = pytest.mark.sanitize
@@ -182,25 +182,6 @@ def test_a_trusted_host_gets_the_credentials(scripted, reader, table, new_proxy)
     scripted.config["overrides"]["uri"] = elsewhere.url
     assert head_id(reader) == 1
     assert elsewhere.requests[-1].headers["Authorization"] == "Bearer sesame"
-
-
-def certificate(folder, name, address):
-    """A self-signed certificate, which is therefore its own authority, and its key."""
-    paths = folder / f"{name}.pem", folder / f"{name}.key"
-    command = [
-        "openssl",
-        "req",
-        "-x509",
-        "-nodes",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:prime256v1",
-    ]
-    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=IP:{address}"]
-    files = ["-out", paths[0], "-keyout", paths[1]]
-    subprocess.run([*command, *names, *files], check=True, capture_output=True)
-    return paths
 
 
 @pytest.mark.parametrize(
