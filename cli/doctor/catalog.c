@@ -84,6 +84,11 @@ static void examine_features(diagnosis *out, const catalog *in) {
         has_all &=
             passed(out, FINDING_WARNING, "features", catalog_require(in, feature, &err), &err, "");
     }
+    if (catalog_has_trait(in, TRAIT_HEAD_ONLY))
+        report(out, FINDING_WARNING, "features", "never give two batches one number",
+               "catalog '%s' keeps no summaries, so only a writer's last batch is compared with "
+               "its replay, and history shows one snapshot",
+               catalog_name(in));
     if (catalog_has_trait(in, TRAIT_NO_STAGING))
         report(out, FINDING_WARNING, "features", "write a first batch without field ids",
                "catalog '%s' has no staged create, so it renumbers a new table's fields",
