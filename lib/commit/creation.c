@@ -84,10 +84,11 @@ static status default_folder(arena *scope, const commit_run *run, const char **f
     TRY(result == ERR_NOT_FOUND ? OK : result);
     const char *above = json_text(json_get(json_get(body, "properties"), "location"));
     if (!above || strchr(id->name, '/'))
-        return FAIL(err, ERR_INVALID,
-                    "catalog '%s' needs a location for it; give its namespace one, or run 'icefence "
-                    "create' with --location",
-                    catalog_name(run->catalog));
+        return FAIL(
+            err, ERR_INVALID,
+            "catalog '%s' needs a location for it; give its namespace one, or run 'icefence "
+            "create' with --location",
+            catalog_name(run->catalog));
     location parent, own;
     TRY(location_parse(scope, above, &parent, err));
     TRY(location_join(scope, &parent, id->name, &own, err));

@@ -82,7 +82,8 @@ static status idempotency_key(arena *scope, const commit_run *run, const char **
 /* The wait that Retry-After asks for. One that outlasts the commit ends its time instead, so the
  * table is looked at once more and nothing else is sent. */
 static int64_t asked_wait_ms(commit_run *run, const http_response *response, error *err) {
-    int64_t asked_ms = response->code == 429 || response->code >= 500 ? retry_after_ms(response) : 0;
+    int64_t asked_ms =
+        response->code == 429 || response->code >= 500 ? retry_after_ms(response) : 0;
     if (asked_ms <= 0 || asked_ms < deadline_left_ms(run->due))
         return asked_ms;
     run->due = deadline_in(0);

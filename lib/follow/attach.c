@@ -283,7 +283,7 @@ static status poll_member(follow_job *job, const char *name, const void *listed,
 
 /* The namespace's tables, and those that were attached from it earlier. */
 static status list_members(arena *scope, const follow_job *job, const map *occupants, map *names,
-                              error *err) {
+                           error *err) {
     catalog *from = NULL;
     table_id_list tables = {0};
     TRY(client_catalog(job->client, job->source.catalog, &from, err));
@@ -312,7 +312,8 @@ static status attach_poll(follow_job *job, error *err) {
         return attach_target(&scope, job, &table, err);
     map *occupants = NEW(&scope, map);
     TRY_ALLOC(occupants, err);
-    table_listing members = {.began_us = os->monotonic_us(), .listed = occupants, .poll = poll_member};
+    table_listing members = {
+        .began_us = os->monotonic_us(), .listed = occupants, .poll = poll_member};
     TRY(list_occupants(&scope, job, NULL, occupants, err));
     TRY(list_members(&scope, job, occupants, &members.names, err));
     return table_polls_pass(job, &scope, &members, err);

@@ -48,7 +48,8 @@ static status check_position(const mirror_step *step, error *err) {
     if (!at->target.uuid)
         return FAIL(err, ERR_CONFLICT, "the target does not exist");
     if (!text_equal(position->table_uuid, at->table.metadata->uuid))
-        return FAIL(err, ERR_CONFLICT, "the target is of another table, or the table was re-created");
+        return FAIL(err, ERR_CONFLICT,
+                    "the target is of another table, or the table was re-created");
     if (!text_equal(position->mirror.recipe, step->layout.recipe))
         return FAIL(err, ERR_CONFLICT, "the job's keys or the table's name mapping changed");
     return OK;
@@ -61,7 +62,8 @@ static status alter_clone(const mirror_step *step, const sql_table *altered, err
     const job_round *at = step->at;
     const follow_job *job = at->job;
     const cursor *position = &at->book.position;
-    TRY(job_change(job, sql_format(at->scope, "CREATE TABLE $t AS $t", altered, &job->target), err));
+    TRY(job_change(job, sql_format(at->scope, "CREATE TABLE $t AS $t", altered, &job->target),
+                   err));
     TRY(mirror_clone(job, &job->target, altered, err));
     for (data_type known = position->columns; !job->options->dry_run;) {
         pairs present;

@@ -15,9 +15,9 @@ static const char *const reserved_keys[] = {
     "default-sort-order"};
 
 /* Exactly-once commits and safe deletions rest on these. */
-static const char *const record_prefixes[] = {"icefence.writer.", "icefence.staging.",
-                                              "icefence.sweep.", "icefence.published.", "icefence.recent-commits",
-                                              EXPORT_POSITION_PREFIX};
+static const char *const record_prefixes[] = {"icefence.writer.",        "icefence.staging.",
+                                              "icefence.sweep.",         "icefence.published.",
+                                              "icefence.recent-commits", EXPORT_POSITION_PREFIX};
 
 static const char *const setting_prefixes[] = {"write.", "read.", "commit.", "history.",
                                                "icefence."};

@@ -319,7 +319,8 @@ static status check_schema(const stepper *job) {
 static status check_request(const stepper *job) {
     const changes_request *request = job->request;
     if (request->with_deletes && (request->skip_deletes || request->row_ids))
-        return FAIL(job->err, ERR_INVALID, "with-deletes goes with neither skip-deletes nor row-ids");
+        return FAIL(job->err, ERR_INVALID,
+                    "with-deletes goes with neither skip-deletes nor row-ids");
     if (request->net && !request->with_deletes)
         return FAIL(job->err, ERR_INVALID, "the option net needs with-deletes");
     if (request->with_deletes && type_child_by_name(&job->table->schema->columns, SIGN_COLUMN))

@@ -119,7 +119,8 @@ static status send_as(arena *scope, catalog *to, const catalog_request *request,
                                         text_equal(request->method, "HEAD")};
     TRY(build_url(&work, to, served, request, &plain.url, err));
     TRY_ALLOC(add_headers(&work, to, request, &plain.headers), err);
-    status result = send_authenticated(scope, to, &served->properties, table_token, &plain, response, err);
+    status result =
+        send_authenticated(scope, to, &served->properties, table_token, &plain, response, err);
     /* The prefix, address or token that the catalog gave may be what has gone stale. */
     bool missing = response->code == 404 && request->route != ROUTE_NAMED_VIEW;
     if (result == ERR_UNAVAILABLE || (result == OK && (missing || response->code == 401)))

@@ -45,9 +45,10 @@ status object_explain(const http_response *response, error *err) {
     if (response->code == 404 && !lacks_bucket && !lost_upload)
         return FAIL(err, ERR_NOT_FOUND, "the file does not exist");
     if (response->code == 405)
-        return FAIL(err, ERR_UNSUPPORTED,
-                    "the store does not allow this request (HTTP 405); S3 Tables allows no listing, "
-                    "so name each file");
+        return FAIL(
+            err, ERR_UNSUPPORTED,
+            "the store does not allow this request (HTTP 405); S3 Tables allows no listing, "
+            "so name each file");
     bool passes = response->code >= 408 || lost_upload || object_error_is_temporary(name);
     bool moved = response->code / 100 == 3;
     status result = passes ? ERR_UNAVAILABLE : lacks_bucket || moved ? ERR_CONFIG : ERR_DENIED;
