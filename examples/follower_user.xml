@@ -13,6 +13,7 @@
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER, SYSTEM VIEWS ON shop.*</query>
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER ON _icefence.*</query>
                 <query>GRANT SELECT ON system.parts</query>
+                <query>GRANT SELECT ON system.merges</query>
             </grants>
         </follower>
     </users>

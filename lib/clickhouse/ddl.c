@@ -133,7 +133,8 @@ static void write_sums_table(buf *out, const aggregates *wanted, const sql_table
     buf_text(out, "    _iceberg_cursor Int64 COMMENT 'each step adds its distance, so the sum is "
                   "the snapshot'\n)\nENGINE = SummingMergeTree ORDER BY (_iceberg_marker");
     write_keys(out, &wanted->keys, ", $n");
-    buf_text(out, ")\nSETTINGS allow_nullable_key = 1, non_replicated_deduplication_window = 0;\n\n");
+    buf_text(out, ")\nSETTINGS allow_nullable_key = 1, non_replicated_deduplication_window = 0,\n"
+                  "    fsync_after_insert = 1, fsync_part_directory = 1;\n\n");
 }
 
 static void write_sums_feed(buf *out, const char *reference, const aggregates *wanted,

@@ -12,6 +12,7 @@ static void write_mirror(json_writer *to, const mirror_cursor *at) {
     json_begin_object(to, "mirror");
     json_put_text(to, "recipe", at->recipe);
     json_put_int(to, "rows", at->seal.rows);
+    json_put_int(to, "stored_rows", at->seal.stored_rows);
     json_put_int(to, "last_block", at->seal.last_block);
     json_put_int(to, "definition", at->seal.definition);
     json_put_int(to, "dead_since_ms", at->dead_since_ms);
@@ -26,6 +27,7 @@ static void write_mirror(json_writer *to, const mirror_cursor *at) {
 static status read_mirror(const json *from, mirror_cursor *at, error *err) {
     TRY(json_get_text(from, "recipe", JSON_REQUIRED, &at->recipe, err));
     TRY(json_get_int64(from, "rows", JSON_REQUIRED, &at->seal.rows, err));
+    TRY(json_get_int64(from, "stored_rows", JSON_REQUIRED, &at->seal.stored_rows, err));
     TRY(json_get_int64(from, "last_block", JSON_REQUIRED, &at->seal.last_block, err));
     TRY(json_get_int64(from, "definition", JSON_REQUIRED, &at->seal.definition, err));
     TRY(json_get_int64(from, "dead_since_ms", JSON_REQUIRED, &at->dead_since_ms, err));

@@ -5,9 +5,10 @@
 
 #include "iceberg/schema.h"
 
-/* What a mirror job knows of a table that it built. Merges change none of it. */
+/* What a mirror job knows of a table that it built. Merges change only `stored_rows`. */
 typedef struct {
     int64_t rows;       /* that are not deleted */
+    int64_t stored_rows; /* the deleted ones too */
     int64_t last_block; /* every INSERT and every mutation takes a higher number */
     int64_t definition; /* a hash of its CREATE statement */
 } table_seal;

@@ -30,7 +30,7 @@ static int64_t head_id(const job_round *at) {
 static status check_target(const job_round *at, error *err) {
     const table_seal *seal = &at->book.position.mirror.seal;
     mirror_facts now;
-    TRY(mirror_inspect(at->scope, at->job, &at->job->target, &now, err));
+    TRY(mirror_inspect(at->scope, at->job, &at->job->target, seal, &now, err));
     if (!text_equal(now.uuid, at->target.uuid)) /* by another follower, as a rule */
         return FAIL(err, ERR_UNAVAILABLE, "the target was replaced during a step");
     if (now.seal.definition != seal->definition)
@@ -104,7 +104,7 @@ static int64_t count_records(const table_files *files) {
 static status fill_copy(mirror_attempt *in, mirror_facts *facts, error *err) {
     const follow_job *job = in->book->job;
     TRY(mirror_apply(in, err));
-    TRY(mirror_inspect(in->scope, job, in->copy, facts, err));
+    TRY(mirror_inspect(in->scope, job, in->copy, NULL, facts, err));
     const live_files *live = &in->diff.after->live;
     bool has_all = live->deletes.count == 0 && !in->layout->where;
     return ledger_check_rows(job, facts->seal.rows, has_all ? count_records(&live->files) : ABSENT,

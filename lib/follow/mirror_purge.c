@@ -43,7 +43,7 @@ status purge_look(arena *scope, const ledger *book, spare_state *out, error *err
     *out = SPARE_NONE;
     if (!at->spare)
         return OK;
-    TRY(mirror_inspect(scope, book->job, &spare, &facts, err));
+    TRY(mirror_inspect(scope, book->job, &spare, NULL, &facts, err));
     if (!facts.has_dead_rows && os->wall_ms() - at->spare_since_ms < half_ms(book->job))
         TRY(clickhouse_select(
             scope, &book->job->server,

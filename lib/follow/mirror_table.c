@@ -104,7 +104,7 @@ static int64_t number_at(const clickhouse_result *row, size_t column) {
 }
 
 status mirror_inspect(arena *scope, const follow_job *job, const sql_table *table,
-                      mirror_facts *out, error *err) {
+                      const table_seal *known, mirror_facts *out, error *err) {
     /* The hash leaves out the table's name, which a swap changes. */
     static const char name_pattern[] = "^CREATE TABLE ((`(\\\\.|[^`\\\\])*`|\\w+)\\.?){2}";
     clickhouse_result row;
@@ -120,11 +120,19 @@ status mirror_inspect(arena *scope, const follow_job *job, const sql_table *tabl
                    name_pattern, table->database, table->name, table->database, table->name),
         7, &row, err));
     *out = (mirror_facts){.uuid = number_at(&row, 1) ? clickhouse_cell(&row, 0, 0) : NULL,
-                          .seal = {number_at(&row, 3), number_at(&row, 4), number_at(&row, 2)},
+                          .seal = {.rows = number_at(&row, 3),
+                                   .stored_rows = number_at(&row, 3),
+                                   .last_block = number_at(&row, 4),
+                                   .definition = number_at(&row, 2)},
                           .parts = number_at(&row, 5),
                           .has_dead_rows = number_at(&row, 6)};
     if (!out->has_dead_rows)
         return OK;
+    if (known && known->stored_rows == out->seal.stored_rows &&
+        known->last_block == out->seal.last_block) {
+        out->seal.rows = known->rows;
+        return OK;
+    }
     /* This reads the mask alone, and is ten times as fast as count(). */
     clickhouse_query count = {.sql = sql_format(scope, "SELECT countIf(_row_exists) FROM $t", table),
                               .repeatable = true};

@@ -35,7 +35,8 @@ typedef struct {
     bool has_dead_rows;
 } mirror_facts;
 
+/* With the `known` seal of that table, its rows are counted only if they may have changed. */
 status mirror_inspect(arena *scope, const follow_job *job, const sql_table *table,
-                      mirror_facts *out, error *err);
+                      const table_seal *known, mirror_facts *out, error *err);
 
 #endif

@@ -302,6 +302,16 @@ static status open_side(differ *in, const snapshot *at, bool needs_statistics, b
     return OK;
 }
 
+/* Only bounds tell which files an equality delete spares, whether it came or was rolled back. */
+static status note_equality_deletes(const snapshot *of, bool *found, error *err) {
+    SCRATCH(work);
+    pairs summary = {0};
+    if (of)
+        TRY(snapshot_summary(&work, of, &summary, err));
+    *found |= pairs_int(&summary, "total-equality-deletes", 0) != 0;
+    return OK;
+}
+
 status snapshot_diff_of(arena *scope, client *from, const resolved_table *table,
                         const snapshot *before, const snapshot *after, const diff_options *options,
                         snapshot_diff *out, error *err) {
@@ -311,10 +321,9 @@ status snapshot_diff_of(arena *scope, client *from, const resolved_table *table,
                  .options = options,
                  .trusts_bounds = !statistics_may_be_stale(table->metadata),
                  .err = err};
-    pairs summary = {0};
-    if (after)
-        TRY(snapshot_summary(scope, after, &summary, err));
-    bool needs_statistics = options->where || pairs_int(&summary, "total-equality-deletes", 0) != 0;
+    bool needs_statistics = options->where;
+    TRY(note_equality_deletes(before, &needs_statistics, err));
+    TRY(note_equality_deletes(after, &needs_statistics, err));
     *out = (snapshot_diff){0};
     TRY(open_side(&in, before, needs_statistics, false, &out->before));
     TRY(open_side(&in, after, needs_statistics, true, &out->after));

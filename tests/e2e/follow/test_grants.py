@@ -6,9 +6,11 @@ import pytest
 from pyiceberg.types import LongType
 
 from harness.install import ROOT
+from harness.process import wait_until
+from harness.row_changes import RowWriter
 from harness.tables import create_orders, orders, rows
 
-TARGETS = ("shop.attached", "shop.viewed", "shop.appended", "shop.refreshed")
+TARGETS = ("shop.attached", "shop.viewed", "shop.appended", "shop.refreshed", "shop.mirrored")
 
 
 @pytest.mark.catalogs("icefence-s3")
@@ -27,6 +29,8 @@ def test_the_example_user_can_run_every_job(catalog, namespace, host, peers):
     host.configure({**job, "target": "shop.attached"}, "job.attach")
     host.configure({**job, "target": "shop.viewed", "as": "view"}, "job.view")
     host.configure({**job, "target": "shop.appended", "type": "append"}, "job.append")
+    mirror = {**job, "target": "shop.mirrored", "type": "mirror", "purge-ms": 2000}
+    host.configure(mirror, "job.mirror")
     host.run("follow", "--once")
     engine.query(
         "CREATE MATERIALIZED VIEW shop.refreshed REFRESH EVERY 1 YEAR"
@@ -51,3 +55,11 @@ def test_the_example_user_can_run_every_job(catalog, namespace, host, peers):
     host.run("follow", "--once", "append")
     host.run("follow", "--once", "--rebuild", "append")
     assert engine.dicts("SELECT * FROM shop.appended ORDER BY id") == rows(table)
+
+    host.configure({"plan": None})
+    writer = RowWriter(catalog, name)
+    writer.commit([writer.data(orders([3, 4]).to_pylist())])
+    host.run("follow", "--once", "mirror")
+    writer.commit([writer.key_deletes("id", [3])])
+    wait_until(lambda: "purged" in host.run("follow", "--once", "mirror").stdout, "it is purged")
+    assert engine.rows("SELECT id FROM shop.mirrored ORDER BY id") == [(1,), (2,), (4,)]

@@ -1,10 +1,14 @@
 """Mirror jobs: the target is one whole snapshot, whatever the table or the follower goes through."""
 
+import os
+import subprocess
+
 import pyarrow as pa
 import pytest
 from pyiceberg.manifest import FileFormat
 from pyiceberg.types import LongType, StringType
 
+from harness import install
 from harness.faults import Hold, applied, before, reset
 from harness.process import accepts, free_port
 from harness.row_changes import RowWriter
@@ -300,3 +304,15 @@ def test_a_table_that_would_be_misread_stops_only_its_job(scene):
     writer.commit([writer.data(orders([3]))], writer.files()[1:], "replace")
     follower.wait_for(lambda: not is_refused(), "the job goes on after a rewrite")
     assert scene.ids() == [1, 3]
+
+
+def test_the_example_runs(scene):
+    scene.create([1, 2], [4], [7])
+    path = f"{install.binary('icefence').parent}:{os.environ['PATH']}"
+    env = os.environ | scene.host.env | {"PATH": path, "CLICKHOUSE_URL": scene.sql.url}
+    script = [install.ROOT / "examples/fast_copy", scene.name, "id = 2 OR id = 4"]
+    done = subprocess.run(script, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    states = [["asia\t1\t20", "us\t3\t120"], ["us\t2\t80"]]
+    shown = [f"{side}\t{row}" for rows in states for side in ("copy", "view") for row in rows]
+    assert done.stdout.splitlines() == shown

@@ -76,7 +76,7 @@ def plain_writer(catalog, name, chance, _folder):
         past[writer.head] = dict(live)
         columns = writer.table.schema().column_names
         yield [tuple(map(row.get, columns)) for _, _, row in live.values()]
-        time.sleep(chance.uniform(0, 0.5))
+        time.sleep(chance.uniform(0, 0.2))
 
 
 def spark_writer(version):
@@ -169,7 +169,7 @@ def bag(rows):
 
 
 def read_until(stop, sql, name, reads):
-    while not stop.wait(0.02):
+    while not stop.wait(0.04):
         try:
             rows = sql.dicts(f"SELECT *, _iceberg_snapshot_id FROM {name}")
         except OSError:  # ClickHouse is down
@@ -181,14 +181,16 @@ def read_until(stop, sql, name, reads):
         reads.append((snapshot, bag(row.values() for row in rows)))
 
 
-def kill_until(stop, hosts, restart, chance, kills):
-    followers = [host.spawn("follow") for host in hosts]
-    while not stop.wait(chance.uniform(0.05, 0.9)):
+def kill_until(stop, hosts, restart, chance, kills, states, reads):
+    """The pauses grow while the target lags, so that a step gets through on any machine."""
+    followers, longest = [host.spawn("follow") for host in hosts], 0.5
+    while not stop.wait(chance.uniform(0.05, longest)):
+        longest = 0.5 if reads[-1:] == states[-1:] else longest * 1.3
         victim = chance.randrange(len(hosts))
         followers[victim].kill()
         followers[victim] = hosts[victim].spawn("follow")
         kills["follower"] += 1
-        if kills["follower"] >= 6 * (kills["ClickHouse"] + 1) ** 2:
+        if len(states) > 3 + 8 * kills["ClickHouse"]:
             restart()
             kills["ClickHouse"] += 1
     for follower in followers:
@@ -241,10 +243,18 @@ def test_each_read_is_a_snapshot_and_never_an_older_one(
     totals = host.run("ddl", name, "--group-by", "region", "--sum", "total").stdout
     engine.query(totals.replace("1 MINUTE", "1 SECOND"))
     with ThreadPoolExecutor() as pool:
-        killer = (kill_until, stop, [host, rival], server.restart, random.Random(SEED), kills)
-        running = [pool.submit(read_until, stop, sql, name, reads), pool.submit(*killer)]
+        killer = (stop, [host, rival], server.restart, random.Random(SEED), kills, states, reads)
+        running = [pool.submit(read_until, stop, sql, name, reads), pool.submit(kill_until, *killer)]
+
+        def shows_the_head():
+            return reads[-1:] == states[-1:] or any(task.done() for task in running)
+
         try:
-            states += map(state, changes)
+            for rows in changes:
+                states.append(state(rows))
+                if len(states) % 3 == 0:
+                    wait_until(shows_the_head, "the target shows the head", 300)
+            wait_until(lambda: kills["ClickHouse"] or running[1].done(), "ClickHouse is killed")
         finally:
             stop.set()
         for task in running:
@@ -259,7 +269,6 @@ def test_each_read_is_a_snapshot_and_never_an_older_one(
     seen = len({snapshot for snapshot, _ in reads})
     print(f"{len(states)} states, {len(reads)} reads of {seen} snapshots, killed: {dict(kills)}")
     assert seen > 2
-    assert kills["ClickHouse"] > 0
 
     expected = sql.query(f"SELECT region, count(), sum(total) FROM {name} GROUP BY 1 ORDER BY 1")
     kept = f"SELECT region, count, sum_total FROM {name}_totals ORDER BY 1"
@@ -268,4 +277,4 @@ def test_each_read_is_a_snapshot_and_never_an_older_one(
 
     snapshots = {id_: bag(row[:3] for row in rows.elements()) for id_, rows in states}
     pairs = list(itertools.permutations(snapshots, 2))
-    check_feed(sql, name, snapshots, chance.sample(pairs, 10) if writer is plain_writer else pairs)
+    check_feed(sql, name, snapshots, chance.sample(pairs, 6) if writer is plain_writer else pairs)

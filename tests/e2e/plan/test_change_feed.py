@@ -126,7 +126,10 @@ def test_the_aggregate_view_stays_right(site, catalog, name):
             refresh(engine, each)
         expected = engine.rows(f"SELECT kind, count(), {sums} FROM {rows} GROUP BY 1 ORDER BY 1")
         kept = engine.rows(f"SELECT * FROM {view} ORDER BY kind")
-        assert kept == [pytest.approx(row, rel=1e-15) for row in expected]
+        assert kept == [
+            tuple(pytest.approx(v, rel=1e-15) if isinstance(v, float) else v for v in row)
+            for row in expected
+        ]
         whole = engine.rows(f"SELECT count(), sum(n), count(n) FROM {rows}")
         assert engine.rows(f"SELECT * FROM {name}_all") == whole
 
