@@ -27,7 +27,7 @@ static void write_mirror(json_writer *to, const mirror_cursor *at) {
 static status read_mirror(const json *from, mirror_cursor *at, error *err) {
     TRY(json_get_text(from, "recipe", JSON_REQUIRED, &at->recipe, err));
     TRY(json_get_int64(from, "rows", JSON_REQUIRED, &at->seal.rows, err));
-    TRY(json_get_int64(from, "stored_rows", JSON_REQUIRED, &at->seal.stored_rows, err));
+    TRY(json_get_int64(from, "stored_rows", JSON_OPTIONAL, &at->seal.stored_rows, err));
     TRY(json_get_int64(from, "last_block", JSON_REQUIRED, &at->seal.last_block, err));
     TRY(json_get_int64(from, "definition", JSON_REQUIRED, &at->seal.definition, err));
     TRY(json_get_int64(from, "dead_since_ms", JSON_REQUIRED, &at->dead_since_ms, err));

@@ -225,6 +225,8 @@ void follow_write_metrics(buf *out, const follow_jobs *jobs) {
          offsetof(job_metrics, snapshots_behind)},
         {"active", "1 while this follower holds the job's lock.", offsetof(job_metrics, active)},
         {"failing", "1 if the last poll failed.", offsetof(job_metrics, failing)},
+        {"purge_overdue", "1 while a mirror has stored deleted rows for longer than purge-ms.",
+         offsetof(job_metrics, purge_overdue)},
         {"interval_seconds", "The time between polls.", offsetof(job_metrics, interval_us)},
         {"polls_total", "Polls.", offsetof(job_metrics, polls)},
         {"failures_total", "Polls that failed.", offsetof(job_metrics, failures)},

@@ -188,6 +188,7 @@ static status commit(mirror_step *step, error *err) {
                                                    : "";
     job_report(at->job, "at snapshot %" PRId64 " of %s with %" PRId64 " rows%s%s", head_id(at),
                at->table.name, next.after.mirror.seal.rows, how, step->cause.message);
+    at->job->metrics.purge_overdue = purge_is_overdue(at->job, &next.after.mirror);
     at->settled_ms = purge_next_ms(at->job, &next.after.mirror, at->settled_ms);
     return OK;
 }
@@ -232,6 +233,7 @@ static status resolve(job_round *at, error *err) {
 static status take_step(job_round *at, error *err) {
     follow_job *job = at->job;
     const cursor *position = &at->book.position;
+    job->metrics.purge_overdue = purge_is_overdue(job, &position->mirror);
     bool is_ours = round_owns_target(at) && (position->mirror.recipe || position->must_reload);
     if (at->target.uuid && !is_ours && !job_is_rebuilding(job))
         return FAIL(err, ERR_CONFLICT,

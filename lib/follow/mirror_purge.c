@@ -35,6 +35,10 @@ int64_t purge_next_ms(const follow_job *job, const mirror_cursor *at, int64_t lo
     return next_ms < 0 ? 0 : next_ms < longest_ms ? next_ms : longest_ms;
 }
 
+bool purge_is_overdue(const follow_job *job, const mirror_cursor *at) {
+    return at->dead_since_ms && os->wall_ms() - at->dead_since_ms > 2 * half_ms(job);
+}
+
 status purge_look(arena *scope, const ledger *book, spare_state *out, error *err) {
     const mirror_cursor *at = &book->position.mirror;
     sql_table spare = {book->database, at->spare};

@@ -14,6 +14,9 @@ int64_t purge_merge_bytes(const snapshot_diff *diff);
 /* In how many milliseconds a purge must begin, or the spare be looked at. At most `longest_ms`. */
 int64_t purge_next_ms(const follow_job *job, const mirror_cursor *at, int64_t longest_ms);
 
+/* Whether the target may still store rows that were deleted more than `purge-ms` ago. */
+bool purge_is_overdue(const follow_job *job, const mirror_cursor *at);
+
 typedef enum {
     SPARE_NONE,
     SPARE_BUSY,

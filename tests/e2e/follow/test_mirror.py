@@ -33,6 +33,15 @@ def is_updated(scene):
     return RELOADED not in scene.once()
 
 
+def follow_with_metrics(scene):
+    """Gives the follower, and a test of whether its metrics have a line."""
+    port = free_port()
+    follower = scene.host.spawn("follow", "--metrics-listen", f"127.0.0.1:{port}")
+    follower.wait_for(lambda: accepts(port), "the metrics are served")
+    url = f"http://127.0.0.1:{port}/metrics"
+    return follower, lambda line: f"icefence_follow_{line}\n" in fetch("GET", url).body.decode()
+
+
 @pytest.mark.sanitize
 def test_every_kind_of_delete_is_applied_in_place(scene):
     scene.create()
@@ -265,9 +274,11 @@ def test_deleted_rows_leave_the_disk_while_steps_go_on(scene):
     scene.once()
     (spare,) = (name for name in work_tables(scene) if "_spare_" in name)
     assert stored() == list(range(12))
+    follower, shows = follow_with_metrics(scene)
+    follower.wait_for(lambda: shows('purge_overdue{name="orders"} 1'), "the delay shows")
     scene.sql.query(f"SYSTEM START MERGES {scene.work}.{spare}")
-    follower = scene.host.spawn("follow")
     follower.wait_for(lambda: stored() == list(range(3, 12)), "the deleted rows are purged")
+    follower.wait_for(lambda: shows('purge_overdue{name="orders"} 0'), "the delay is over")
     follower.close()
     assert RELOADED not in follower.output()
     assert scene.ids() == list(range(3, 12))
@@ -288,13 +299,10 @@ def test_a_table_that_would_be_misread_stops_only_its_job(scene):
 
     orc = writer.data(orders([2, 3]), file_format=FileFormat.ORC)
     writer.commit([orc, writer.position_deletes(orc, [0])])
-    port = free_port()
-    follower = scene.host.spawn("follow", "--metrics-listen", f"127.0.0.1:{port}")
-    follower.wait_for(lambda: accepts(port), "the metrics are served")
-    refused = b'icefence_follow_refused{name="orders",cause="orc-positions"} 1\n'
+    follower, shows = follow_with_metrics(scene)
 
     def is_refused():
-        return refused in fetch("GET", f"http://127.0.0.1:{port}/metrics").body
+        return shows('refused{name="orders",cause="orc-positions"} 1')
 
     follower.wait_for(is_refused, "the refusal shows")
     other.append(orders([8]))
