@@ -36,8 +36,9 @@ status mirror_compare(mirror_attempt *in, const snapshot *before, error *err) {
     return compare(in, before, true, err);
 }
 
-static status write_select(buf *out, const snapshot_diff *diff, const source *from, size_t first,
+static status write_select(buf *out, const mirror_attempt *in, const source *from, size_t first,
                            size_t count, error *err) {
+    const snapshot_diff *diff = &in->diff;
     const table_file *files = from->files->items + first;
     switch (from->what) {
     case ALL_ROWS:
@@ -45,7 +46,7 @@ static status write_select(buf *out, const snapshot_diff *diff, const source *fr
     case REVIVED_ROWS:
         return diff_select_rows(out, diff->after, diff->before, files, count, err);
     case DEAD_POSITIONS:
-        return diff_select_positions(out, diff->before, diff->after, files, count, err);
+        return diff_select_positions(out, in->copy, diff->after, files, count, err);
     default:
         return diff_select_keys(out, diff, from->group, first, count, err);
     }
@@ -63,7 +64,7 @@ static status load(const mirror_attempt *in, const source *from, const sql_table
         size_t count = from->files->count - done < most ? from->files->count - done : most;
         buf select = select_buffer(&work, in->table);
         in->table->store.due = deadline_in(PLANNING_TIMEOUT_MS);
-        status written = write_select(&select, &in->diff, from, done, count, err);
+        status written = write_select(&select, in, from, done, count, err);
         if (written == ERR_LIMIT && count > 1) {
             most = count / 2;
             continue;

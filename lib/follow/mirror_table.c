@@ -103,6 +103,35 @@ static int64_t number_at(const clickhouse_result *row, size_t column) {
     return number;
 }
 
+/* Gives the stored and the live rows of the parts that `parts` picks. It reads their masks alone,
+ * which is ten times as fast as count(). */
+static status read_masks(arena *scope, const follow_job *job, const sql_table *table,
+                         const char *parts, clickhouse_result *row, error *err) {
+    clickhouse_query count = {
+        .sql = sql_format(scope, "SELECT count(), countIf(_row_exists) FROM $t$s", table, parts),
+        .repeatable = true};
+    TRY_ALLOC(count.sql && pairs_add(scope, &count.settings, "apply_deleted_mask", "0"), err);
+    return clickhouse_run(scope, &job->server, &count, row, err);
+}
+
+/* Only the parts with a mask are read, which hold `masked` rows, unless a merge has changed that. */
+static status count_live_rows(arena *scope, const follow_job *job, const sql_table *table,
+                              int64_t masked, table_seal *seal, error *err) {
+    const char *parts = sql_format(scope,
+                                   " WHERE _part IN (SELECT name FROM system.parts WHERE database "
+                                   "= $q AND table = $q AND active AND has_lightweight_delete)",
+                                   table->database, table->name);
+    clickhouse_result row;
+    TRY_ALLOC(parts, err);
+    TRY(read_masks(scope, job, table, parts, &row, err));
+    seal->rows = seal->stored_rows - masked + number_at(&row, 1);
+    if (number_at(&row, 0) == masked)
+        return OK;
+    TRY(read_masks(scope, job, table, "", &row, err));
+    seal->rows = number_at(&row, 1);
+    return OK;
+}
+
 status mirror_inspect(arena *scope, const follow_job *job, const sql_table *table,
                       const table_seal *known, mirror_facts *out, error *err) {
     /* The hash leaves out the table's name, which a swap changes. */
@@ -115,7 +144,7 @@ status mirror_inspect(arena *scope, const follow_job *job, const sql_table *tabl
                    "replaceRegexpOne(create_table_query, $q, ''))))) FROM system.tables WHERE "
                    "database = $q AND name = $q) AS own).1, own.2, own.3, sum(rows), "
                    "max(greatest(max_block_number, toInt64(data_version))), count(), "
-                   "max(has_lightweight_delete) FROM system.parts WHERE database = $q AND "
+                   "sumIf(rows, has_lightweight_delete) FROM system.parts WHERE database = $q AND "
                    "table = $q AND active AND rows > 0",
                    name_pattern, table->database, table->name, table->database, table->name),
         7, &row, err));
@@ -133,11 +162,5 @@ status mirror_inspect(arena *scope, const follow_job *job, const sql_table *tabl
         out->seal.rows = known->rows;
         return OK;
     }
-    /* This reads the mask alone, and is ten times as fast as count(). */
-    clickhouse_query count = {.sql = sql_format(scope, "SELECT countIf(_row_exists) FROM $t", table),
-                              .repeatable = true};
-    TRY_ALLOC(pairs_add(scope, &count.settings, "apply_deleted_mask", "0"), err);
-    TRY(clickhouse_run(scope, &job->server, &count, &row, err));
-    out->seal.rows = number_at(&row, 0);
-    return OK;
+    return count_live_rows(scope, job, table, number_at(&row, 6), &out->seal, err);
 }

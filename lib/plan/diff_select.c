@@ -24,8 +24,10 @@ void diff_write_files(buf *out, const table_file *files, size_t count) {
     buf_char(out, ')');
 }
 
-status diff_select_positions(buf *out, snapshot_rows *own, snapshot_rows *other,
-                             const table_file *files, size_t count, error *err) {
+/* The first side is `own`, or else the rows of `stored`. */
+static status write_positions(buf *out, snapshot_rows *own, const sql_table *stored,
+                              snapshot_rows *other, const table_file *files, size_t count,
+                              error *err) {
     buf_text(out, "SELECT * FROM (SELECT " FILE_NUMBER_COLUMN
                   ", toInt64(arrayJoin(bitmapToArray(bitmapAndnot(groupBitmapStateIf(place, own), "
                   "groupBitmapStateIf(place, NOT own))))) AS " POSITION_COLUMN " FROM (");
@@ -34,13 +36,24 @@ status diff_select_positions(buf *out, snapshot_rows *own, snapshot_rows *other,
         sql_append(out,
                    "$sSELECT " FILE_NUMBER_COLUMN ", accurateCast(" POSITION_COLUMN
                    ", 'UInt64') AS place, $s AS own FROM (SELECT " FILE_NUMBER_COLUMN
-                   ", " POSITION_COLUMN " FROM (",
+                   ", " POSITION_COLUMN " FROM ",
                    side ? " UNION ALL " : "", side ? "false" : "true");
-        TRY(snapshot_rows_select(out, side ? other : own, files, count, true, err));
+        if (side == 0 && !own) {
+            sql_append(out, "$t WHERE (", stored);
+            diff_write_files(out, files, count);
+        } else {
+            buf_char(out, '(');
+            TRY(snapshot_rows_select(out, side ? other : own, files, count, true, err));
+        }
         buf_text(out, "))");
     }
     buf_text(out, ") GROUP BY " FILE_NUMBER_COLUMN WHOLE_SETS ")");
     return buf_check(out, "the SELECT", err);
+}
+
+status diff_select_positions(buf *out, const sql_table *stored, snapshot_rows *other,
+                             const table_file *files, size_t count, error *err) {
+    return write_positions(out, NULL, stored, other, files, count, err);
 }
 
 status diff_select_rows(buf *out, snapshot_rows *own, snapshot_rows *other, const table_file *files,
@@ -48,7 +61,7 @@ status diff_select_rows(buf *out, snapshot_rows *own, snapshot_rows *other, cons
     buf_text(out, "SELECT * FROM (SELECT * FROM (");
     TRY(snapshot_rows_select(out, own, files, count, true, err));
     buf_text(out, ") WHERE " DIFF_POSITION " IN (");
-    TRY(diff_select_positions(out, own, other, files, count, err));
+    TRY(write_positions(out, own, NULL, other, files, count, err));
     buf_text(out, ")" WHOLE_SETS ")");
     return buf_check(out, "the SELECT", err);
 }

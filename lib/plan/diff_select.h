@@ -5,6 +5,7 @@
 #ifndef ICEFENCE_PLAN_DIFF_SELECT_H
 #define ICEFENCE_PLAN_DIFF_SELECT_H
 
+#include "clickhouse/statement.h"
 #include "plan/snapshot_diff.h"
 
 /* A condition: the row is from one of these files, of which there is at least one. */
@@ -12,11 +13,12 @@ void diff_write_files(buf *out, const table_file *files, size_t count);
 
 #define DIFF_POSITION "(" FILE_NUMBER_COLUMN ", " POSITION_COLUMN ")"
 
-/* A SELECT of the DIFF_POSITION of each row of these files that `own` has and `other` lacks. */
-status diff_select_positions(buf *out, snapshot_rows *own, snapshot_rows *other,
+/* A SELECT of the DIFF_POSITION of each row of these files that a table of numbered rows has,
+ * and `other` lacks. */
+status diff_select_positions(buf *out, const sql_table *stored, snapshot_rows *other,
                              const table_file *files, size_t count, error *err);
 
-/* A numbered SELECT of those rows themselves. */
+/* A numbered SELECT of the rows of these files that `own` has and `other` lacks. */
 status diff_select_rows(buf *out, snapshot_rows *own, snapshot_rows *other, const table_file *files,
                         size_t count, error *err);
 
