@@ -185,12 +185,12 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--files", type=int, default=200)
     parser.add_argument("--larger", type=int, default=10, help="by this factor; 0 for none")
-    parser.add_argument("--upserts", type=int, default=100)
+    parser.add_argument("--upserts", type=int, default=60)
     parser.add_argument("--delay-ms", type=int, nargs="*", default=[0, 20])
     parser.add_argument("--plan", default="gateway")
     chosen = parser.parse_args()
     report = Report("mirror", chosen.quick)
-    count, rounds, upserts = (16, 2, 4) if chosen.quick else (chosen.files, 7, chosen.upserts)
+    count, rounds, upserts = (16, 2, 4) if chosen.quick else (chosen.files, 5, chosen.upserts)
 
     def row(what: str, ours: float, against: str = "", theirs: float | None = None) -> None:
         cells = {"what": what, "ms": ours, "against": against, "its ms": theirs}
@@ -214,7 +214,7 @@ def main() -> None:
                 latency = table.upserts(upserts)
                 for percent in (50, 99):
                     row(f"upsert to visible, p{percent}", latency.percentile(percent))
-                for query, sides in table.reads(3 * rounds).items():
+                for query, sides in table.reads(4 * rounds).items():
                     row(f"{query}, after those", sides["mirror"].p50, "MergeTree", sides["plain"].p50)
                 if chosen.larger and not chosen.quick:
                     large = Mirrored(site, files, count * chosen.larger)

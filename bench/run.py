@@ -27,6 +27,7 @@ BENCHMARKS = {
     "endurance": ["endurance.py"],
     "upload": ["upload.py"],
     "follow": ["follow.py"],
+    "mirror": ["mirror.py"],
     "compact": ["compact.py"],
     "many_tables": ["many_tables.py"],
     "export": ["export.py"],

@@ -4,6 +4,7 @@
 #include "follow/mirror_table.h"
 
 #include "clickhouse/expression.h"
+#include "clickhouse/faults.h"
 #include "clickhouse/types.h"
 #include "plan/snapshot_rows.h"
 #include "table/gateway_pin.h"
@@ -30,6 +31,7 @@ static status write_recipe(arena *scope, mirror_layout *layout, error *err) {
                pairs_text(&table->properties, NAME_MAPPING_PROPERTY, ""),
                key_of(layout->job, "order-by"), key_of(layout->job, "partition-by"),
                pairs_text(layout->job->settings, "columns", ""), layout->condition);
+    buf_int(&parts, statistics_may_be_stale(table)); /* which decides the files and positions */
     if (layout->where)
         write_field_ids(&parts, layout->where);
     fingerprint recipe;

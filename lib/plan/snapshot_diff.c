@@ -19,6 +19,7 @@ typedef struct {
     bool is_masked;
     bool is_revived;
     bool is_keyed;
+    bool lacks_positions; /* in either snapshot; set only if it is masked */
 } data_path;
 
 typedef VECTOR(data_path *) data_paths;
@@ -249,9 +250,22 @@ static status trace_lacking(differ *in, const table_files *own, const table_file
 
 /* The result. */
 
-/* ClickHouse numbers only the rows of Parquet files, so others must be read again whole. */
+static status check_positions(const differ *in, const snapshot_diff *diff) {
+    for (size_t i = 0; i < in->paths.entries.count; i++) {
+        data_path *path = in->paths.entries.items[i].value;
+        bool had = false, has = false;
+        if (!path->is_masked)
+            continue;
+        TRY(snapshot_rows_has_positions(diff->before, path->before, &had, in->err));
+        TRY(snapshot_rows_has_positions(diff->after, path->after, &has, in->err));
+        path->lacks_positions = !had || !has;
+    }
+    return OK;
+}
+
+/* Without positions, a file under other deletes must be read again whole. */
 static bool is_replaced(const data_path *path) {
-    return !stays(path) || (path->is_masked && !text_equal(path->after->file->format, "PARQUET"));
+    return !stays(path) || path->lacks_positions;
 }
 
 static status sort_files(const differ *in, snapshot_diff *out) {
@@ -329,6 +343,7 @@ status snapshot_diff_of(arena *scope, client *from, const resolved_table *table,
     TRY(open_side(&in, after, needs_statistics, true, &out->after));
     TRY(trace_lacking(&in, &out->after->live.deletes, &out->before->live.deletes, true));
     TRY(trace_lacking(&in, &out->before->live.deletes, &out->after->live.deletes, false));
+    TRY(check_positions(&in, out));
     TRY(sort_files(&in, out));
     return list_keys(&in, out);
 }

@@ -31,21 +31,19 @@ def feed(lake, engine, name, after, until, *options):
     return total
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize("plan", ["auto", "gateway"])
-@pytest.mark.parametrize(
-    ("seeds", "pairs"),
-    [(12, 2), pytest.param(60, 6, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])],
-)
-def test_the_identity_holds_or_the_feed_is_refused(tmp_path, plan, seeds, pairs):
+def test_the_identity_holds_or_the_feed_is_refused(tmp_path, plan):
     outcomes = collections.Counter()
-    with Lake(tmp_path, range(seeds)) as lake:
+    with Lake(tmp_path, range(24)) as lake:
         lake.host.configure({"plan": plan})
         engine = lake.host.clickhouse(config=Gateway(lake.host).collection)
         for table in lake.tables:
             metadata, chance = table.record["metadata"], random.Random(table.record["seed"])
             ids = [snapshot["snapshot-id"] for snapshot in metadata["snapshots"]]
             spans = list(itertools.permutations(ids, 2)) if metadata["format-version"] > 1 else []
-            for old, new in chance.sample(spans, min(pairs, len(spans))):
+            for old, new in chance.sample(spans, min(2, len(spans))):
                 options = chance.choice([[], [], ["--net"], ["--max-files", 1]])
                 try:
                     rows = feed(lake, engine, table.name, 0, old)

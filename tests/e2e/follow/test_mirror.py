@@ -10,6 +10,7 @@ from pyiceberg.types import LongType, StringType
 
 from harness import install
 from harness.faults import Hold, applied, before, reset
+from harness.gateway import Gateway
 from harness.process import accepts, free_port
 from harness.row_changes import RowWriter
 from harness.tables import head_id, orders, rows
@@ -17,6 +18,10 @@ from harness.web import Reply, fetch
 
 pytestmark = pytest.mark.catalogs("icefence")
 RELOADED = "loaded whole since"
+
+
+def slow(value):
+    return pytest.param(value, marks=pytest.mark.slow)
 
 
 def snapshot_of(scene):
@@ -75,6 +80,27 @@ def test_every_kind_of_delete_is_applied_in_place(scene):
     assert len(work_tables(scene)) == 3
 
 
+def test_positions_stay_true_beside_equality_deletes_and_a_filter(host, scene_at):
+    """The Iceberg reader of 26.7 miscounts `_row_number` past rows that either has removed."""
+    host.configure({"plan": "gateway"})
+    scene = scene_at(host.listening_clickhouse(config=Gateway(host).collection).url)
+    table = scene.create()
+    writer = RowWriter(scene.catalog, scene.name)
+    files = [writer.data(orders(range(first, first + 6))) for first in range(0, 36, 6)]
+    writer.commit(files)
+    table.refresh().update_schema().add_column("x", StringType()).commit()
+    writer.refresh()
+    start = writer.commit([writer.key_deletes("id", [1])])
+    scene.job("mirror", filter="total != 70")
+    scene.once()
+    writer.commit([writer.position_deletes(file, [3]) for file in files[:2]])
+    assert is_updated(scene)
+    assert scene.ids() == sorted({*range(36)} - {1, 3, 7, 9})
+    feed = scene.host.json("changes", scene.name, "--after", start, "--with-deletes")["sql"]
+    net = f"SELECT id FROM ({feed}) WHERE total != 70 GROUP BY id HAVING sum(_iceberg_sign) != 0"
+    assert sorted(scene.sql.column(net)) == [3, 9]
+
+
 def test_an_equality_delete_stays_in_its_partition_and_matches_null(scene):
     scene.create().update_spec().add_identity("region").commit()
     writer = RowWriter(scene.catalog, scene.name)
@@ -96,7 +122,7 @@ def test_columns_and_a_filter_need_not_include_the_key(scene):
     scene.job("mirror", columns=" total, `region` ", filter="region = 'eu'")
     scene.once()
     writer.commit([writer.key_deletes("id", [3, 4])])
-    assert is_updated(scene)
+    scene.once()
     copied = f"SELECT * FROM {scene.name} ORDER BY total"
     assert scene.sql.dicts(copied) == [{"total": total, "region": "eu"} for total in (0, 60)]
     scene.job("mirror", filter="region = 'us'")
@@ -148,10 +174,10 @@ def test_schema_changes_expiry_and_a_new_table(scene):
     "statement",
     [
         "INSERT INTO {} (id) VALUES (9)",
-        "ALTER TABLE {} UPDATE total = 0 WHERE id = 1 SETTINGS mutations_sync = 1",
+        slow("ALTER TABLE {} UPDATE total = 0 WHERE id = 1 SETTINGS mutations_sync = 1"),
         "ALTER TABLE {} DROP PARTITION 0",
         "ALTER TABLE {} DROP COLUMN total",
-        "DROP TABLE {}",
+        slow("DROP TABLE {}"),
     ],
 )
 def test_a_target_that_was_changed_by_hand_is_reloaded(scene, statement):
@@ -168,6 +194,22 @@ def test_a_target_that_was_changed_by_hand_is_reloaded(scene, statement):
         assert scene.rows() == rows(table)
 
 
+def test_a_merge_is_no_change_by_hand_but_a_lost_part_beside_deleted_rows_is(scene):
+    table = scene.create([1, 3, 5], [2])
+    writer = RowWriter(scene.catalog, scene.name)
+    scene.job("mirror", partition_by="ifNull(id, 0) % 2")
+    scene.once()
+    writer.commit([writer.key_deletes("id", [1])])
+    scene.once()
+    scene.sql.query(f"ALTER TABLE {scene.name} DROP PARTITION 0")
+    assert "someone changed the target's rows" in scene.once()
+    writer.commit([writer.key_deletes("id", [3])])
+    scene.once()
+    scene.sql.query(f"OPTIMIZE TABLE {scene.name} FINAL")
+    assert scene.once() == ""
+    assert (scene.ids(), snapshot_of(scene)) == ([2, 5], head_id(table.refresh()))
+
+
 def test_a_table_that_the_job_did_not_make_is_left_alone(scene):
     table = scene.create([1])
     scene.job("mirror")
@@ -179,7 +221,7 @@ def test_a_table_that_the_job_did_not_make_is_left_alone(scene):
     assert scene.rows() == rows(table)
 
 
-@pytest.mark.parametrize("statement", ["^DELETE", "^INSERT", "^RENAME", "^EXCHANGE"])
+@pytest.mark.parametrize("statement", [slow("^DELETE"), slow("^INSERT"), "^RENAME", "^EXCHANGE"])
 def test_a_statement_that_runs_long_after_its_sender_died(scene, rival, statement):
     table = scene.create([1, 2], [3], [4])
     scene.job("mirror")

@@ -70,6 +70,7 @@ def test_each_kind_of_change_gives_its_rows_and_opens_only_its_files(site, catal
     assert engine.rows(steps) == [(start, False, 5), (start, True, 0)]
 
 
+@pytest.mark.slow
 def test_equal_rows_are_counted_and_a_large_change_needs_no_names(site, writer):
     engine = site[1]
     files = [writer.data(orders([7, 7])) for _ in range(120)]
