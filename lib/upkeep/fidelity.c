@@ -16,6 +16,7 @@ typedef struct {
     const resolved_table *table;
     const table_file *files;
     const name_mapping *mapping;
+    bool accepts_null_loss;
 } footer_check;
 
 /* `level` is the name mapping's for a file without field ids. */
@@ -29,10 +30,31 @@ static const file_column *stored_field(const file_column *parent, bool by_id,
     return NULL;
 }
 
-/* The first nested field below `parent` that may be NULL in this file. One that the file lacks is
- * NULL in every row. */
-static const schema_field *first_unproven(const data_type *parent, const file_column *stored,
-                                          bool by_id, const name_mapping *level) {
+/* A struct that cannot be empty, since a value would have to be made up for a required field. */
+static bool needs_values(const data_type *type) {
+    for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->field_count; i++) {
+        const schema_field *field = &type->fields[i];
+        if (type_is_nested(&field->type) ? needs_values(&field->type) : field->required)
+            return true;
+    }
+    return false;
+}
+
+static bool has_struct_that_needs_values(const data_type *parent) {
+    for (size_t i = 0; i < parent->field_count; i++) {
+        const schema_field *field = &parent->fields[i];
+        if ((!field->required && needs_values(&field->type)) ||
+            has_struct_that_needs_values(&field->type))
+            return true;
+    }
+    return false;
+}
+
+/* The first nested field below `parent` that may be NULL in this file, and must not be. One that
+ * the file lacks is NULL in every row. */
+static const schema_field *first_unproven(const footer_check *check, const data_type *parent,
+                                          const file_column *stored, bool by_id,
+                                          const name_mapping *level) {
     bool is_struct = parent->kind == TYPE_STRUCT;
     for (size_t i = 0; i < parent->field_count; i++) {
         const schema_field *field = &parent->fields[i];
@@ -41,12 +63,15 @@ static const schema_field *first_unproven(const data_type *parent, const file_co
         const file_column *column = is_struct ? stored_field(stored, by_id, level, field->id)
                                     : i < stored->child_count ? &stored->children[i]
                                                               : NULL;
-        if (!column || (!field->required && column->own_nulls != 0))
+        bool may_be_null = !column || (!field->required && column->own_nulls != 0);
+        if (may_be_null && (!check->accepts_null_loss || needs_values(&field->type)))
             return field;
+        if (!column)
+            continue;
         const mapped_field *entry =
             name_mapping_find(level, is_struct ? column->name : field->name);
         const schema_field *below =
-            first_unproven(&field->type, column, by_id, name_mapping_children(entry));
+            first_unproven(check, &field->type, column, by_id, name_mapping_children(entry));
         if (below)
             return below;
     }
@@ -60,14 +85,15 @@ static status check_footer(void *context, size_t index, arena *scope, error *err
     SCRATCH(work);
     footer file;
     TRY(footer_fetch(&work, &check->table->store, where, &file, err));
-    const schema_field *field = first_unproven(&check->table->schema->columns, &file.root,
+    const schema_field *field = first_unproven(check, &check->table->schema->columns, &file.root,
                                                file_column_has_ids(&file.root), check->mapping);
     if (!field)
         return OK;
     type_gap gap = field->type.kind == TYPE_STRUCT ? GAP_NULL_STRUCT : GAP_NULL_COLLECTION;
     error_set(err, ERR_UNSUPPORTED, "[%s] '%s' may be NULL in %s, and in ClickHouse %s",
               gap_name(gap), field->name, where->uri, gap_effect(gap));
-    error_advise(err, "rewrite it with another engine, or allow that change by accept-null-loss");
+    error_advise(err, "rewrite it with another engine, or %sallow that change by accept-null-loss",
+                 needs_values(&field->type) ? "make its required fields optional and " : "");
     return ERR_UNSUPPORTED;
 }
 
@@ -90,15 +116,17 @@ status check_fidelity(const resolved_table *table, const table_files *files, boo
         return FAIL(err, ERR_UNSUPPORTED,
                     "'%s' is a %s, which ClickHouse would alter; use another engine", altered->name,
                     type_name(&altered->type).text);
-    if (accepts_null_loss || files->count == 0 ||
-        (!gap_find(GAP_NULL_COLLECTION, columns) && !gap_find(GAP_NULL_STRUCT, columns)))
+    bool needs_proof = accepts_null_loss ? has_struct_that_needs_values(columns)
+                                         : gap_find(GAP_NULL_COLLECTION, columns) ||
+                                               gap_find(GAP_NULL_STRUCT, columns);
+    if (!needs_proof || files->count == 0)
         return OK;
     SCRATCH(work);
     name_mapping *mapping = NULL;
     TRY_IN(name_mapping_parse(&work, pairs_get(&table->metadata->properties, NAME_MAPPING_PROPERTY),
                               &mapping, err),
            err, "its name mapping");
-    footer_check check = {table, files->items, mapping};
+    footer_check check = {table, files->items, mapping, accepts_null_loss};
     return parallel_for(&work, files->count,
                         footer_fetch_threads(&files->items[0].where, files->count), check_footer,
                         &check, err);

@@ -19,6 +19,9 @@ from harness.web import fetch
 
 pytestmark = [pytest.mark.slow, pytest.mark.catalogs("icefence"), pytest.mark.timeout(3600)]
 
+REFUSALS = {"ORC files": "orc", "required fields optional": "required field in optional struct"}
+"""The words of each refusal in the manual, and the feature that a table must have for it."""
+
 
 def texts(rows):
     """Text tells -0.0 from 0.0, and takes a NaN for equal to itself."""
@@ -59,8 +62,10 @@ class Copy:
                 return [as_clickhouse_shows(schema, row) for row in rows]
 
         if done.returncode != 0:
-            is_true = "ORC files" in done.stderr and "orc" in self.table.record["features"]
-            return "refused for ORC" if is_true else f"FAULT {self.name}: {done.stderr}"
+            for words, feature in REFUSALS.items():
+                if words in done.stderr and feature in self.table.record["features"]:
+                    return f"refused for {feature}"
+            return f"FAULT {self.name}: {done.stderr.strip()}"
         found = texts(shown(self.read()))
         if wrong := set(found) ^ set(texts(shown(expected))) or len(found) - len(expected):
             return f"FAULT {self.name}: {command}: {wrong}"
