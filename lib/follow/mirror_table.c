@@ -78,7 +78,7 @@ status mirror_create(const mirror_layout *layout, const sql_table *name, int64_t
                " Int64 MATERIALIZED 0 CODEC(Delta, LZ4), _iceberg_snapshot_id Int64 ALIAS $i, "
                "INDEX _iceberg_files " FILE_NUMBER_COLUMN " TYPE set(64) GRANULARITY 8) "
                "ENGINE = MergeTree PARTITION BY ($s) ORDER BY ($s) SETTINGS allow_nullable_key = 1, "
-               "fsync_after_insert = 1, fsync_part_directory = 1, "
+               "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
                "non_replicated_deduplication_window = 0, "
                "number_of_free_entries_in_pool_to_execute_mutation = 0, "
                "max_bytes_to_merge_at_max_space_in_pool = $i COMMENT $q",
