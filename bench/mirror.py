@@ -215,7 +215,12 @@ def main() -> None:
                 for percent in (50, 99):
                     row(f"upsert to visible, p{percent}", latency.percentile(percent))
                 for query, sides in table.reads(4 * rounds).items():
-                    row(f"{query}, after those", sides["mirror"].p50, "MergeTree", sides["plain"].p50)
+                    row(
+                        f"{query}, after those",
+                        sides["mirror"].p50,
+                        "MergeTree",
+                        sides["plain"].p50,
+                    )
                 if chosen.larger and not chosen.quick:
                     large = Mirrored(site, files, count * chosen.larger)
                     for kind, how in kinds.items():

@@ -11,16 +11,17 @@
     "    timeout_overflow_mode = 'throw', result_overflow_mode = 'throw'"
 
 /* Newer servers refuse these two in a view's SETTINGS, and older ones hide their values. */
-#define LIMIT_GUARD \
-    "AND NOT throwIf(\n" \
-    "    (SELECT count() FROM system.settings WHERE name IN ('limit', 'offset') AND changed) > 0,\n" \
+#define LIMIT_GUARD                                                                                \
+    "AND NOT throwIf(\n"                                                                           \
+    "    (SELECT count() FROM system.settings WHERE name IN ('limit', 'offset') AND changed) > "   \
+    "0,\n"                                                                                         \
     "    'the profile of this view sets limit or offset, which would lose rows')\n"
 
 /* A refresh then inserts one block, so its rows and its cursor arrive together or not at all. */
-#define ONE_BLOCK \
-    "SETTINGS max_insert_threads = 1, min_insert_block_size_rows = 1000000000000,\n" \
-    "    min_insert_block_size_bytes = 1000000000000000, aggregate_functions_null_for_empty = 0,\n" \
-    WHOLE_RESULT
+#define ONE_BLOCK                                                                                  \
+    "SETTINGS max_insert_threads = 1, min_insert_block_size_rows = 1000000000000,\n"               \
+    "    min_insert_block_size_bytes = 1000000000000000, aggregate_functions_null_for_empty = "    \
+    "0,\n" WHOLE_RESULT
 
 static void write_table(buf *out, const data_type *columns, const sql_table *rows) {
     sql_append(out, "CREATE TABLE $t\n(\n", rows);
@@ -92,7 +93,8 @@ status aggregates_of(arena *scope, const schema *table, const char *keys, const 
     /* GROUP BY tells 0.0 from -0.0, and a table's merges do not. */
     for (size_t i = 0; i < out->keys.field_count; i++)
         if (is_real(&out->keys.fields[i]) || type_is_nested(&out->keys.fields[i].type))
-            return FAIL(err, ERR_INVALID, "cannot group by '%s', which is a %s; choose another column",
+            return FAIL(err, ERR_INVALID,
+                        "cannot group by '%s', which is a %s; choose another column",
                         out->keys.fields[i].name, type_name(&out->keys.fields[i].type).text);
     for (size_t i = 0; i < out->sums.field_count; i++) {
         const schema_field *field = &out->sums.fields[i];
@@ -157,11 +159,12 @@ static void write_sums_feed(buf *out, const char *reference, const aggregates *w
                    text_format(&scope, "_sum_%s", name), name,
                    text_format(&scope, "_count_%s", name));
     }
-    sql_append(out,
-               "    sumIf(_iceberg_snapshot_id - $s,\n        _iceberg_marker) AS _iceberg_cursor\n"
-               "FROM eval(iceberg_changes_with($q,\n    $s,\n    'with-deletes, marker, schema=$i'))\n"
-               "WHERE 1\n" LIMIT_GUARD,
-               cursor, reference, cursor, (int64_t)wanted->schema_id);
+    sql_append(
+        out,
+        "    sumIf(_iceberg_snapshot_id - $s,\n        _iceberg_marker) AS _iceberg_cursor\n"
+        "FROM eval(iceberg_changes_with($q,\n    $s,\n    'with-deletes, marker, schema=$i'))\n"
+        "WHERE 1\n" LIMIT_GUARD,
+        cursor, reference, cursor, (int64_t)wanted->schema_id);
     write_type_guard(out, "AND", &wanted->keys);
     write_type_guard(out, "AND", &wanted->sums);
     buf_text(out, "GROUP BY _iceberg_marker");

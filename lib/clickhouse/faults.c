@@ -551,7 +551,8 @@ status faults_of_file(arena *scope, const reader_subject *of, const reader_file 
         TRY_IN(name_mapping_parse(&work, name_mapping_of(of->metadata), &mapping, err), err,
                "its name mapping");
     if ((mapping || file->layout->format == FILE_ORC) &&
-        !(file->assumed && names_lead_home(&in, root, mapping, of->columns, &file->assumed->columns)))
+        !(file->assumed &&
+          names_lead_home(&in, root, mapping, of->columns, &file->assumed->columns)))
         note(&in, FAULT_COLUMN_NAMES, file->path);
     column_index columns = {0};
     TRY_ALLOC(index_columns(&work, root, mapping, &columns), err);

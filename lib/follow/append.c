@@ -26,8 +26,8 @@ static status resolve(job_round *at, changes_request *request, error *err) {
                           .in_parts = true,
                           .files_done = position->loading ? position->files_done : 0};
     TRY(changes_resolve(at->scope, job->client, slice_of(pairs_get(job->settings, "table")),
-                        &(resolve_options){.all_snapshots = position->loading}, request,
-                        &at->table, err));
+                        &(resolve_options){.all_snapshots = position->loading}, request, &at->table,
+                        err));
     at->table.store.due = deadline_in(PLANNING_TIMEOUT_MS);
     TRY_IN(clickhouse_check_types(&at->table.schema->columns, err), err, "%s", at->table.name);
     return OK;
@@ -97,7 +97,8 @@ static status plan_alter(const job_round *at, const pairs *columns, cursor *afte
     return result;
 }
 
-static status list_inserted(const job_round *at, const pairs *present, const char **list, error *err) {
+static status list_inserted(const job_round *at, const pairs *present, const char **list,
+                            error *err) {
     static const char *const optional[] = {"_iceberg_snapshot_id", "_iceberg_sequence_number"};
     buf out = buf_make(at->scope, 16 * MIB);
     clickhouse_names(&out, &at->table.schema->columns);
@@ -107,7 +108,8 @@ static status list_inserted(const job_round *at, const pairs *present, const cha
     return buf_finish(&out, "the column list", list, err);
 }
 
-static status copy_rows(job_round *at, const changes_request *request, ledger_step *step, error *err) {
+static status copy_rows(job_round *at, const changes_request *request, ledger_step *step,
+                        error *err) {
     follow_job *job = at->job;
     changes_step plan;
     status result = changes_plan(at->scope, job->client, &at->table, request, &plan, err);
@@ -201,7 +203,8 @@ static status reload(job_round *at, const changes_request *request, error *err) 
     step.context = &state;
     TRY(round_commit(at, &step, &unused, err));
     at->job->metrics.rows += state.rows;
-    job_report(at->job, "copied %" PRId64 " rows of snapshot %" PRId64 " of %s, and swapped them in",
+    job_report(at->job,
+               "copied %" PRId64 " rows of snapshot %" PRId64 " of %s, and swapped them in",
                state.rows, step.after.snapshot_id, at->table.name);
     return OK;
 }

@@ -1,5 +1,6 @@
-/* The cursor says how far an append or mirror job has copied its table, and which columns the target had
- * then. It is stored as JSON in the comment of a work table (ledger.h). This file does no I/O. */
+/* The cursor says how far an append or mirror job has copied its table, and which columns the
+ * target had then. It is stored as JSON in the comment of a work table (ledger.h). This file does
+ * no I/O. */
 #ifndef ICEFENCE_FOLLOW_CURSOR_H
 #define ICEFENCE_FOLLOW_CURSOR_H
 
@@ -7,10 +8,10 @@
 
 /* What a mirror job knows of a table that it built. Merges change only `stored_rows`. */
 typedef struct {
-    int64_t rows;       /* that are not deleted */
+    int64_t rows;        /* that are not deleted */
     int64_t stored_rows; /* the deleted ones too */
-    int64_t last_block; /* every INSERT and every mutation takes a higher number */
-    int64_t definition; /* a hash of its CREATE statement */
+    int64_t last_block;  /* every INSERT and every mutation takes a higher number */
+    int64_t definition;  /* a hash of its CREATE statement */
 } table_seal;
 
 typedef struct {

@@ -24,7 +24,7 @@ typedef struct {
     _Atomic int64_t changes; /* swaps, refreshes and steps */
     _Atomic int64_t rows;
     _Atomic int64_t snapshots_behind;
-    _Atomic int64_t current_at_us;   /* when the last poll began that left nothing to do */
+    _Atomic int64_t current_at_us; /* when the last poll began that left nothing to do */
     _Atomic int64_t purge_overdue;
     const char *_Atomic refused_for; /* the fault_name that stops the job, or NULL */
 } job_metrics;

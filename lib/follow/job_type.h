@@ -11,7 +11,7 @@
 #define JOB_TYPES(X)                                                                               \
     X(attach)                                                                                      \
     X(refresh)                                                                                     \
-    X(mirror) \
+    X(mirror)                                                                                      \
     X(export)                                                                                      \
     X(maintain)                                                                                    \
     X(append)

@@ -1,5 +1,5 @@
-/* Enforces F1 (Once): each step of a job takes effect exactly once. It relies on no lock and no timing: any
- * statement may be cut off, or run long after its sender died or was overtaken.
+/* Enforces F1 (Once): each step of a job takes effect exactly once. It relies on no lock and no
+ * timing: any statement may be cut off, or run long after its sender died or was overtaken.
  *
  * 1. An attempt fills a stage table of its own, so a dead or late INSERT reaches nothing else.
  * 2. Only after that INSERT was acknowledged does it commit, by renaming the cursor table.
@@ -203,10 +203,11 @@ status ledger_open(arena *scope, const follow_job *job, ledger *out, error *err)
     const ledger blank = {.job = job,
                           .database = pairs_text(job->settings, "work-database", "_icefence"),
                           .prefix = text_format(scope, "t%.16s", digest_hex(&hash).text)};
-    const char *listing = sql_format(scope,
-                                     "SELECT name, comment, uuid FROM system.tables WHERE database = $q "
-                                     "AND startsWith(name, $q) ORDER BY name",
-                                     blank.database, blank.prefix);
+    const char *listing =
+        sql_format(scope,
+                   "SELECT name, comment, uuid FROM system.tables WHERE database = $q "
+                   "AND startsWith(name, $q) ORDER BY name",
+                   blank.database, blank.prefix);
     for (int look = 0; look < MOST_LOOKS; look++) {
         *out = blank;
         clickhouse_result tables;
@@ -255,7 +256,8 @@ status table_columns(arena *scope, const follow_job *job, const sql_table *table
     *out = (pairs){0};
     TRY(clickhouse_select(
         scope, &job->server,
-        sql_format(scope, "SELECT name, type FROM system.columns WHERE database = $q AND table = $q",
+        sql_format(scope,
+                   "SELECT name, type FROM system.columns WHERE database = $q AND table = $q",
                    table->database, table->name),
         2, &rows, err));
     for (size_t i = 0; i < rows.row_count; i++)
@@ -517,7 +519,8 @@ status ledger_commit_offer(const ledger *book, error *err) {
     return move_cursor(book, book->offer, err);
 }
 
-status ledger_advance(arena *scope, const ledger *book, ledger_step *step, int64_t *rows, error *err) {
+status ledger_advance(arena *scope, const ledger *book, ledger_step *step, int64_t *rows,
+                      error *err) {
     const follow_job *job = book->job;
     ledger next = {.job = job,
                    .database = book->database,

@@ -82,7 +82,8 @@ typedef struct {
 
 /* Stages, commits and publishes the next step; the current one must be published, unless the next
  * `must_reload`. It fails if another follower commits first. `book` is out of date afterwards. */
-status ledger_advance(arena *scope, const ledger *book, ledger_step *step, int64_t *rows, error *err);
+status ledger_advance(arena *scope, const ledger *book, ledger_step *step, int64_t *rows,
+                      error *err);
 
 /* Sends the commit of `book->offer` again, and leaves publishing to the next reader. */
 status ledger_commit_offer(const ledger *book, error *err);
@@ -91,7 +92,8 @@ status ledger_commit_offer(const ledger *book, error *err);
 sql_table ledger_table(arena *scope, const ledger *book, const char *role, attempt_id of);
 status ledger_drop(const follow_job *job, const sql_table *table, error *err);
 
-/* Runs a statement that reads files into a table, with the settings that keep it from losing rows. */
+/* Runs a statement that reads files into a table, with the settings that keep it from losing rows.
+ */
 status ledger_load(const follow_job *job, const char *sql, error *err);
 
 /* Adds the rows of a step to `table`, which is like an append job's target. */

@@ -1,14 +1,15 @@
 /* Removes a mirror's deleted rows from disk, and merges its parts, without holding up its steps.
  *
- * Each step replaces the target, which would cancel any long rewrite of it. So a step leaves a clone
- * aside, the spare, for ClickHouse to rewrite at leisure. Once that is done, a later step starts
- * from the spare and its snapshot, instead of from the target. */
+ * Each step replaces the target, which would cancel any long rewrite of it. So a step leaves a
+ * clone aside, the spare, for ClickHouse to rewrite at leisure. Once that is done, a later step
+ * starts from the spare and its snapshot, instead of from the target. */
 #ifndef ICEFENCE_FOLLOW_MIRROR_PURGE_H
 #define ICEFENCE_FOLLOW_MIRROR_PURGE_H
 
 #include "follow/mirror_rows.h"
 
-/* How large a load or a purge lets parts grow, for a table whose files are those of `diff->after`. */
+/* How large a load or a purge lets parts grow, for a table whose files are those of `diff->after`.
+ */
 int64_t purge_merge_bytes(const snapshot_diff *diff);
 
 /* In how many milliseconds a purge must begin, or the spare be looked at. At most `longest_ms`. */

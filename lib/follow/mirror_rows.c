@@ -115,7 +115,8 @@ static status find_dead_rows(mirror_attempt *in, dead_rows *dead, error *err) {
     const snapshot_diff *diff = &in->diff;
     for (size_t i = 0; i < diff->keys.count; i++) {
         const key_deletes *group = diff->keys.items[i];
-        status result = add_some_rows(in, dead, &(source){DELETED_KEYS, &group->deletes, group}, err);
+        status result =
+            add_some_rows(in, dead, &(source){DELETED_KEYS, &group->deletes, group}, err);
         if (result != ERR_UNSUPPORTED) {
             TRY(result);
             continue;

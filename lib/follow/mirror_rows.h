@@ -1,9 +1,10 @@
-/* Changes a mirror's copy from one snapshot's rows to another's. Nobody reads the copy meanwhile. */
+/* Changes a mirror's copy from one snapshot's rows to another's. Nobody reads the copy meanwhile.
+ */
 #ifndef ICEFENCE_FOLLOW_MIRROR_ROWS_H
 #define ICEFENCE_FOLLOW_MIRROR_ROWS_H
 
-#include "follow/rounds.h"
 #include "follow/mirror_table.h"
+#include "follow/rounds.h"
 #include "plan/snapshot_diff.h"
 
 /* One attempt at a step of a mirror job. */

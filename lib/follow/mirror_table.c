@@ -73,17 +73,18 @@ status mirror_create(const mirror_layout *layout, const sql_table *name, int64_t
     sql_append(&sql, "CREATE TABLE $t (", name);
     clickhouse_columns(&sql, &layout->columns);
     /* By default a mutation waits until most of the server's background threads are idle. */
-    sql_append(&sql,
-               ", " FILE_NUMBER_COLUMN " Int64 MATERIALIZED 0, " POSITION_COLUMN
-               " Int64 MATERIALIZED 0 CODEC(Delta, LZ4), _iceberg_snapshot_id Int64 ALIAS $i, "
-               "INDEX _iceberg_files " FILE_NUMBER_COLUMN " TYPE set(64) GRANULARITY 8) "
-               "ENGINE = MergeTree PARTITION BY ($s) ORDER BY ($s) SETTINGS allow_nullable_key = 1, "
-               "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
-               "non_replicated_deduplication_window = 0, "
-               "number_of_free_entries_in_pool_to_execute_mutation = 0, "
-               "max_bytes_to_merge_at_max_space_in_pool = $i COMMENT $q",
-               id, key_of(job, "partition-by"), key_of(job, "order-by"), merge_bytes,
-               text_format(&scope, "icefence: snapshot %" PRId64 " of %s", id, table->name));
+    sql_append(
+        &sql,
+        ", " FILE_NUMBER_COLUMN " Int64 MATERIALIZED 0, " POSITION_COLUMN
+        " Int64 MATERIALIZED 0 CODEC(Delta, LZ4), _iceberg_snapshot_id Int64 ALIAS $i, "
+        "INDEX _iceberg_files " FILE_NUMBER_COLUMN " TYPE set(64) GRANULARITY 8) "
+        "ENGINE = MergeTree PARTITION BY ($s) ORDER BY ($s) SETTINGS allow_nullable_key = 1, "
+        "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
+        "non_replicated_deduplication_window = 0, "
+        "number_of_free_entries_in_pool_to_execute_mutation = 0, "
+        "max_bytes_to_merge_at_max_space_in_pool = $i COMMENT $q",
+        id, key_of(job, "partition-by"), key_of(job, "order-by"), merge_bytes,
+        text_format(&scope, "icefence: snapshot %" PRId64 " of %s", id, table->name));
     TRY(buf_check(&sql, "the target's definition", err));
     status result = job_change(job, sql.data, err);
     if (result == ERR_INVALID || result == ERR_NOT_FOUND)
@@ -93,9 +94,8 @@ status mirror_create(const mirror_layout *layout, const sql_table *name, int64_t
 
 status mirror_clone(const follow_job *job, const sql_table *from, const sql_table *to, error *err) {
     SCRATCH(scope);
-    return job_change(job,
-                      sql_format(&scope, "ALTER TABLE $t ATTACH PARTITION ALL FROM $t", to, from),
-                      err);
+    return job_change(
+        job, sql_format(&scope, "ALTER TABLE $t ATTACH PARTITION ALL FROM $t", to, from), err);
 }
 
 static int64_t number_at(const clickhouse_result *row, size_t column) {
@@ -116,7 +116,8 @@ static status read_masks(arena *scope, const follow_job *job, const sql_table *t
     return clickhouse_run(scope, &job->server, &count, row, err);
 }
 
-/* Only the parts with a mask are read, which hold `masked` rows, unless a merge has changed that. */
+/* Only the parts with a mask are read, which hold `masked` rows, unless a merge has changed that.
+ */
 static status count_live_rows(arena *scope, const follow_job *job, const sql_table *table,
                               int64_t masked, table_seal *seal, error *err) {
     const char *parts = sql_format(scope,

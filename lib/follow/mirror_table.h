@@ -3,8 +3,8 @@
 #ifndef ICEFENCE_FOLLOW_MIRROR_TABLE_H
 #define ICEFENCE_FOLLOW_MIRROR_TABLE_H
 
-#include "follow/job.h"
 #include "follow/cursor.h"
+#include "follow/job.h"
 #include "iceberg/filter.h"
 
 /* The job's section, bound to the table's schema. */

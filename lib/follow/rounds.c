@@ -67,10 +67,9 @@ static status check_engine(const job_round *at, error *err) {
     const char *engine = at->target.engine;
     if (!text_ends_with(engine, "MergeTree") || text_starts_with(engine, "Replicated") ||
         text_starts_with(engine, "Shared"))
-        return FAIL(
-            err, ERR_UNSUPPORTED,
-            "the target's engine is %s; %s jobs need a MergeTree that is not replicated",
-            engine, at->job->type->name);
+        return FAIL(err, ERR_UNSUPPORTED,
+                    "the target's engine is %s; %s jobs need a MergeTree that is not replicated",
+                    engine, at->job->type->name);
     return OK;
 }
 

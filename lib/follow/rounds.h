@@ -1,5 +1,5 @@
-/* The loop of the jobs that copy rows. A round reads the ledger, and has the job's type take at most
- * one step. Rounds follow each other until the job has caught up. */
+/* The loop of the jobs that copy rows. A round reads the ledger, and has the job's type take at
+ * most one step. Rounds follow each other until the job has caught up. */
 #ifndef ICEFENCE_FOLLOW_ROUNDS_H
 #define ICEFENCE_FOLLOW_ROUNDS_H
 

@@ -8,10 +8,14 @@ static status parse_option(const char *option, changes_request *request, error *
         bool *flag;
         int64_t *number;
     } known[] = {
-        {"skip-deletes", &request->skip_deletes, NULL}, {"marker", &request->marker, NULL},
-        {"row-ids", &request->row_ids, NULL},           {"until", NULL, &request->until},
-        {"max-files", NULL, &request->most_files},      {"max-bytes", NULL, &request->most_bytes},
-        {"with-deletes", &request->with_deletes, NULL}, {"net", &request->net, NULL},
+        {"skip-deletes", &request->skip_deletes, NULL},
+        {"marker", &request->marker, NULL},
+        {"row-ids", &request->row_ids, NULL},
+        {"until", NULL, &request->until},
+        {"max-files", NULL, &request->most_files},
+        {"max-bytes", NULL, &request->most_bytes},
+        {"with-deletes", &request->with_deletes, NULL},
+        {"net", &request->net, NULL},
         {"schema", &request->checks_schema, &request->schema_id},
     };
     const char *equals = strchr(option, '=');
@@ -25,13 +29,14 @@ static status parse_option(const char *option, changes_request *request, error *
         if (known[i].flag)
             *known[i].flag = true;
         if (number && (!equals || !slice_to_int64(slice_trim(slice_of(equals + 1)), number) ||
-                 (*number < 0 && number != &request->until)))
+                       (*number < 0 && number != &request->until)))
             return FAIL(err, ERR_INVALID, "the option %s needs a whole number, as in %s=100",
                         known[i].name, known[i].name);
         return OK;
     }
     return FAIL(err, ERR_INVALID,
-                "unknown option '%.60s'; there are with-deletes, net, skip-deletes, marker, row-ids, until=ID, schema=ID, "
+                "unknown option '%.60s'; there are with-deletes, net, skip-deletes, marker, "
+                "row-ids, until=ID, schema=ID, "
                 "max-files=N and max-bytes=N",
                 option);
 }

@@ -30,10 +30,12 @@ static status classify(const changes_request *request, range_item *item, error *
     bool removes_rows = text_equal(operation, "overwrite") || text_equal(operation, "delete");
     if (text_equal(operation, "replace") || (removes_rows && request->skip_deletes))
         return OK;
-    return FAIL(err, ERR_CONFLICT, "snapshot %" PRId64 " is not an append but %s%.40s; %s%s",
-                item->of->id, removes_rows ? *operation == 'o' ? "an " : "a " : "", operation,
-                HOW_TO_REBUILD,
-                removes_rows ? ", or use the option with-deletes, or pass over it with the option skip-deletes" : "");
+    return FAIL(
+        err, ERR_CONFLICT, "snapshot %" PRId64 " is not an append but %s%.40s; %s%s", item->of->id,
+        removes_rows ? *operation == 'o' ? "an " : "a " : "", operation, HOW_TO_REBUILD,
+        removes_rows
+            ? ", or use the option with-deletes, or pass over it with the option skip-deletes"
+            : "");
 }
 
 /* Follows parents from `*at` until the id `goal`. `*at` is NULL afterwards if that snapshot has

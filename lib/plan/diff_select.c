@@ -129,7 +129,8 @@ static status write_gateway_files(buf *out, const snapshot_rows *at, const file_
                           &(schema_field){.required = true, .type.kind = TYPE_LONG}, err));
     buf_text(out, " AS " PARTITION_COLUMN " FROM ");
     engine_access access = {.store = &store, .collection = GATEWAY_COLLECTION};
-    file_reader_write(out, &(file_reader){&access, files, list->count, FILE_PARQUET, list->columns});
+    file_reader_write(out,
+                      &(file_reader){&access, files, list->count, FILE_PARQUET, list->columns});
     return OK;
 }
 

@@ -22,7 +22,8 @@ status diff_select_positions(buf *out, const sql_table *stored, snapshot_rows *o
 status diff_select_rows(buf *out, snapshot_rows *own, snapshot_rows *other, const table_file *files,
                         size_t count, error *err);
 
-/* An expression for a row of the group's files, which was deleted if that is IN the SELECT below. */
+/* An expression for a row of the group's files, which was deleted if that is IN the SELECT below.
+ */
 void diff_write_key(buf *out, const key_deletes *group);
 
 /* A SELECT of the keys in `count` of the group's delete files, from `first` on. ERR_UNSUPPORTED if

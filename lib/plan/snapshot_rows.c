@@ -40,7 +40,10 @@ status snapshot_rows_open(arena *scope, client *from, const resolved_table *tabl
                           const snapshot *at, bool needs_statistics, snapshot_rows *out,
                           error *err) {
     const data_type *columns = &table->schema->columns;
-    *out = (snapshot_rows){.client = from, .table = table, .at = at, .trusts_bounds = !statistics_may_be_stale(table->metadata)};
+    *out = (snapshot_rows){.client = from,
+                           .table = table,
+                           .at = at,
+                           .trusts_bounds = !statistics_may_be_stale(table->metadata)};
     if (columns->field_count == 0)
         return FAIL(err, ERR_UNSUPPORTED, "it has no columns, which ClickHouse cannot read");
     TRY(clickhouse_check_types(columns, err));
@@ -69,9 +72,9 @@ status snapshot_rows_has_positions(const snapshot_rows *of, const table_file *fi
     TRY_ALLOC(applies, err);
     TRY(delete_index_find(&of->equality_deletes, file, applies, NULL, err));
     for (size_t i = 0; *answer && i < deletes->count; i++)
-        *answer = !applies[i] ||
-                  (of->trusts_bounds && !equality_deletes_may_match(of->table->metadata,
-                                                                    deletes->items[i].file, file->file));
+        *answer = !applies[i] || (of->trusts_bounds &&
+                                  !equality_deletes_may_match(of->table->metadata,
+                                                              deletes->items[i].file, file->file));
     return OK;
 }
 
@@ -99,7 +102,8 @@ static void write_numbers(buf *out, const table_file *files, size_t count, size_
         buf_text(out, i ? "," : "], CAST([");
         buf_int(out, file_number(&files[i]));
     }
-    sql_append(out, "], 'Array(Int64)'), toInt64(-1)) AS " FILE_NUMBER_COLUMN ", $s AS " POSITION_COLUMN,
+    sql_append(out,
+               "], 'Array(Int64)'), toInt64(-1)) AS " FILE_NUMBER_COLUMN ", $s AS " POSITION_COLUMN,
                position);
 }
 

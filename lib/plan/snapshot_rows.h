@@ -5,8 +5,8 @@
 
 #include "plan/delete_index.h"
 
-/* Int64 columns. A mirror stores them, so their values must never change. The position is true, or else
- * -1, which it can be only in a file without snapshot_rows_has_positions. */
+/* Int64 columns. A mirror stores them, so their values must never change. The position is true, or
+ * else -1, which it can be only in a file without snapshot_rows_has_positions. */
 #define FILE_NUMBER_COLUMN "_iceberg_file_number"
 #define POSITION_COLUMN "_iceberg_file_position"
 

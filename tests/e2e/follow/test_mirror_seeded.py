@@ -120,7 +120,9 @@ def spark_writer(version):
             if not (new := chance.choice([old, next(names), None])):
                 return f"ALTER TABLE {name} DROP COLUMN {old}"
             extra.append(new)
-            how = f"ALTER COLUMN {old} TYPE bigint" if new == old else f"RENAME COLUMN {old} TO {new}"
+            how = (
+                f"ALTER COLUMN {old} TYPE bigint" if new == old else f"RENAME COLUMN {old} TO {new}"
+            )
             return f"ALTER TABLE {name} {how}"
 
         with Spark(catalog, folder) as spark:
@@ -133,7 +135,9 @@ def spark_writer(version):
             for turn, change in enumerate(["append"] * 3 + chance.sample(changes, len(changes))):
                 mode = chance.choice(["copy-on-write", "merge-on-read", "merge-on-read"])
                 if change in ("update", "delete", "merge"):
-                    spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('write.{change}.mode' = '{mode}')")
+                    spark.sql(
+                        f"ALTER TABLE {name} SET TBLPROPERTIES ('write.{change}.mode' = '{mode}')"
+                    )
                 spark.sql(statement(change, turn))
                 yield spark.sql(f"SELECT * FROM {name}")
 
@@ -238,13 +242,21 @@ def test_each_read_is_a_snapshot_and_never_an_older_one(
     def state(rows):
         return catalog.load(name)["metadata"]["current-snapshot-id"], bag(rows)
 
-    states, reads, kills, stop = [state(next(changes))], [], collections.Counter(), threading.Event()
+    states, reads, kills, stop = (
+        [state(next(changes))],
+        [],
+        collections.Counter(),
+        threading.Event(),
+    )
     host.run("follow", "--once")
     totals = host.run("ddl", name, "--group-by", "region", "--sum", "total").stdout
     engine.query(totals.replace("1 MINUTE", "1 SECOND"))
     with ThreadPoolExecutor() as pool:
         killer = (stop, [host, rival], server.restart, random.Random(SEED), kills, states, reads)
-        running = [pool.submit(read_until, stop, sql, name, reads), pool.submit(kill_until, *killer)]
+        running = [
+            pool.submit(read_until, stop, sql, name, reads),
+            pool.submit(kill_until, *killer),
+        ]
 
         def shows_the_head():
             return reads[-1:] == states[-1:] or any(task.done() for task in running)
