@@ -13,7 +13,7 @@ from pyiceberg.manifest import DataFile
 from pyiceberg.schema import Schema
 from pyiceberg.types import DoubleType, LongType, NestedField, StringType, TimestamptzType
 
-from common import Report, Timing, interleave, options, workspace
+from common import Cell, Report, Timing, interleave, options, workspace
 from distance import at_distance
 from harness.clickhouse import literal
 from harness.gateway import Gateway
@@ -193,7 +193,7 @@ def main() -> None:
     count, rounds, upserts = (16, 2, 4) if chosen.quick else (chosen.files, 5, chosen.upserts)
 
     def row(what: str, ours: float, against: str = "", theirs: float | None = None) -> None:
-        cells = {"what": what, "ms": ours, "against": against, "its ms": theirs}
+        cells: dict[str, Cell] = {"what": what, "ms": ours, "against": against, "its ms": theirs}
         ratio = theirs / ours if theirs else None
         report.row(f"{count * ROWS_PER_FILE:,} rows in {count} files", {**cells, "ratio": ratio})
 

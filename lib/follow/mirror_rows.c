@@ -103,7 +103,7 @@ static status add_some_rows(const mirror_attempt *in, dead_rows *dead, const sou
     sql_table *table = VECTOR_PUSH(in->scope, &dead->tables);
     TRY_ALLOC(role && table, err);
     *table = ledger_table(in->scope, in->book, role, in->id);
-    add_files(dead, from->group ? &from->group->files : from->files);
+    add_files(dead, from->what == DELETED_KEYS ? &from->group->files : from->files);
     buf_text(&dead->condition, from->group ? " AND " : " AND " DIFF_POSITION);
     if (from->group)
         diff_write_key(&dead->condition, from->group);

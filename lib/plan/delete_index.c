@@ -19,7 +19,8 @@ static void write_partition_value(buf *key, const table_metadata *table,
         scalar_decode(&type, stored, &value, &ignored) == OK)
         stored = scalar_bytes(&value, &room);
     buf_format(key, " %d %zu:", stored.data != NULL, stored.size);
-    buf_slice(key, stored);
+    if (stored.data)
+        buf_slice(key, stored);
 }
 
 status partition_key(arena *scope, const table_metadata *table, const table_file *file, slice *key,

@@ -51,8 +51,8 @@ def test_the_identity_holds_or_the_feed_is_refused(tmp_path, plan):
                     rows.update(feed(lake, engine, table.name, old, new, *options))
                 except QueryError as error:
                     cause = re.search(r"icefence: .*?\[([a-z0-9-]+)\]", str(error))
-                    assert cause, (table.name, old, new, error)
-                    assert CAUSES[cause[1]] & set(table.record["features"]), error
+                    if not cause or not CAUSES[cause[1]] & set(table.record["features"]):
+                        raise
                     outcomes[cause[1]] += 1
                 else:
                     assert rows == expected, (table.name, old, new, options)

@@ -1,4 +1,4 @@
-"""Mirror jobs: the target is one whole snapshot, whatever the table or the follower goes through."""
+"""Mirror jobs: the target is one whole snapshot, whatever happens to the table or the follower."""
 
 import os
 import subprocess

@@ -179,7 +179,8 @@ def read_until(stop, sql, name, reads):
         except OSError:  # ClickHouse is down
             continue
         except QueryError as error:
-            assert "the engine is gone" in str(error)
+            if "the engine is gone" not in str(error):
+                raise
             continue
         (snapshot,) = {row.pop("_iceberg_snapshot_id") for row in rows}
         reads.append((snapshot, bag(row.values() for row in rows)))
