@@ -157,7 +157,7 @@ def test_the_daemon_idles_cheaply_outlasts_outages_and_hands_over(scene, proxy, 
 
     def metrics():
         lines = fetch("GET", f"http://127.0.0.1:{port}/metrics").body.decode().splitlines()
-        found = (line.split('{name="orders"} ') for line in lines if line[0] != "#")
+        found = (line.split('{name="orders"} ') for line in lines if "{name=" in line)
         return {name.removeprefix("icefence_follow_"): float(value) for name, value in found}
 
     first.wait_for(lambda: metrics()["polls_total"] >= 1, "the first poll")

@@ -15,7 +15,11 @@ from harness.web import Reply
 pytestmark = pytest.mark.catalogs("icefence")
 NESTED = "place Tuple(city String, zip Int32), tags Array(String), id Int64"
 SUITES = (
-    *("plan/test_rows.py", "udf/test_sql.py", "gateway/test_reads.py::test_each_query_sees_the_head"),
+    *(
+        "plan/test_rows.py",
+        "udf/test_sql.py",
+        "gateway/test_reads.py::test_each_query_sees_the_head",
+    ),
     *("ingest/test_register.py", "ingest/test_ingest.py", "ingest/test_once.py"),
     *("ingest/test_replays.py", "commit/test_outcomes.py"),
     *("follow/test_attach.py", "follow/test_append.py"),
@@ -60,7 +64,16 @@ def test_create_commit_read_and_follow(catalog, namespace, host, behind, cleanup
 @pytest.mark.parametrize("kind", ["nessie", "glue", "s3tables"])
 def test_create_where_the_catalog_numbers_the_fields(catalog, name, host, behind, kind):
     behind(hosted.PROXIES[kind])
-    command = ["create", name, "--columns", NESTED, "--partition-by", "id", "--sort-by", "place.zip"]
+    command = [
+        "create",
+        name,
+        "--columns",
+        NESTED,
+        "--partition-by",
+        "id",
+        "--sort-by",
+        "place.zip",
+    ]
     assert host.json(*command)["changed"]
     assert not host.json(*command)["changed"]
     table = catalog.client.load_table(name)

@@ -41,7 +41,9 @@ def test_what_needs_history_is_refused_and_changes_nothing(target, host, nessie,
             ("rollback", name, "--to", first),
         ],
         "incremental reads": [("changes", name, "--after", first)],
-        "reading a snapshot that": [("head", f"{name}@{at}") for at in (first, "2020-01-01T00:00:00Z")],
+        "reading a snapshot that": [
+            ("head", f"{name}@{at}") for at in (first, "2020-01-01T00:00:00Z")
+        ],
         "a change of format version": [("alter", name, "--format-version", 3)],
     }
     files = set(target.catalog.storage.files(target.folder))

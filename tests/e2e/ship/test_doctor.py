@@ -58,7 +58,17 @@ def table(catalog, name, host):
 
 @pytest.mark.catalogs("icefence", "seaweedfs")
 def test_a_file_that_was_never_committed_is_shown(catalog, host, name, table):
-    checks = {"config", "state", "catalog", "features", "login", "clock", "storage", "path", "metadata"}
+    checks = {
+        "config",
+        "state",
+        "catalog",
+        "features",
+        "login",
+        "clock",
+        "storage",
+        "path",
+        "metadata",
+    }
     checks |= {"credentials"} if catalog.on_s3 else set()
     assert healthy(host, name) == checks
     planted = tables.plant_uncommitted(catalog, table, [666])
