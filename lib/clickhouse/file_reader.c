@@ -69,7 +69,7 @@ size_t file_reader_names_size(const location *const *files, size_t count) {
 
 /* The key, or the keys as head{a,b}tail. */
 static void write_keys(buf *out, const file_reader *reader, void (*write)(buf *, slice)) {
-    slice first = slice_of(reader->files[0]->path);
+    slice first = {reader->files[0]->path, strlen(reader->files[0]->path)};
     if (reader->count == 1) {
         write(out, first);
         return;
@@ -78,9 +78,9 @@ static void write_keys(buf *out, const file_reader *reader, void (*write)(buf *,
     shared_ends(reader, &head, &tail);
     write(out, (slice){first.data, head});
     for (size_t i = 0; i < reader->count; i++) {
-        slice key = slice_of(reader->files[i]->path);
+        const char *key = reader->files[i]->path;
         buf_char(out, i ? ',' : '{');
-        write(out, (slice){key.data + head, key.size - head - tail});
+        write(out, (slice){key + head, strlen(key) - head - tail});
     }
     buf_char(out, '}');
     write(out, (slice){first.data + first.size - tail, tail});
