@@ -246,7 +246,7 @@ class Lake(Closing):
         try:
             found = self._rows(engine, table, read)
         except QueryError as error:
-            named = re.search(r"icefence: .*?\[([a-z-]+)\]", str(error))
+            named = re.search(r"icefence: .*?\[([a-z0-9-]+)\]", str(error))
             if named and CAUSES.get(named[1], set()) & set(table.record["features"]):
                 return None, named[1]
             return f"failed: {' '.join(str(error).split())[:400]}", None
