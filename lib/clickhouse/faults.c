@@ -590,6 +590,13 @@ void write_settings_guard(buf *out, const table_metadata *table) {
     }
 }
 
+void write_row_number_guard(buf *out) {
+    write_throw_if(out,
+                   "arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) < [26, 11]",
+                   "[old-reader] this ClickHouse misnumbers rows under equality deletes; upgrade "
+                   "it, or leave out row-ids");
+}
+
 void write_reader_settings(buf *out, bool is_local, bool on_cluster) {
     buf_text(out, is_local ? "engine_file_skip_empty_files = 0, engine_file_empty_if_not_exists = 0"
                            : "s3_skip_empty_files = 0, s3_ignore_file_doesnt_exist = 0");

@@ -103,6 +103,10 @@ bool statistics_may_be_stale(const table_metadata *table);
 /* Appends a condition that fails the query under a setting that would change its rows. */
 void write_settings_guard(buf *out, const table_metadata *table);
 
+/* In 26.7 the Iceberg reader counts `_row_number` after it has applied equality deletes; 26.11 does
+ * not. Appends an expression that is 1, and fails the query on a server before 26.11. */
+void write_row_number_guard(buf *out);
+
 /* Appends the settings that keep a profile from turning a missing file into no rows, or a value
  * into another. */
 void write_reader_settings(buf *out, bool is_local, bool on_cluster);

@@ -68,7 +68,11 @@ static file_plan plan_of(const stepper *job, const table_file *files, size_t cou
                          table_files deletes) {
     job->step->file_count = (int64_t)count;
     job->step->row_count = deletes.count > 0 ? ABSENT : tally_with((tally){0}, files, count).rows;
-    return (file_plan){files, count, deletes, .labelled = true, .row_ids = job->request->row_ids};
+    file_plan plan = {files, count, deletes, .labelled = true, .row_ids = job->request->row_ids};
+    for (size_t i = 0; i < deletes.count; i++)
+        plan.may_have_equality_deletes |=
+            deletes.items[i].file->content == CONTENT_EQUALITY_DELETES;
+    return plan;
 }
 
 static status write_list(stepper *job, const file_plan *plan) {
@@ -134,6 +138,7 @@ static status write_load(stepper *job, const file_plan *plan, bool is_whole) {
 /* A table with too many files to list is read whole without a look at its manifests. */
 static status load_unlisted(stepper *job, const pairs *summary, int64_t files) {
     file_plan plan = plan_of(job, NULL, 0, (table_files){0});
+    plan.may_have_equality_deletes = pairs_int(summary, "total-equality-deletes", ABSENT) != 0;
     job->step->file_count = job->step->files_done = files;
     job->step->row_count = summary_exact_records(summary);
     end_at(job, 1);

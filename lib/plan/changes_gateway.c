@@ -27,9 +27,10 @@ static status write_select(buf *out, const resolved_table *table, const file_pla
     sql_append(&extra,
                ", toInt64($s) AS _iceberg_snapshot_id, toInt64($s) AS _iceberg_sequence_number",
                labels->snapshot_id, labels->sequence_number);
-    if (plan->row_ids)
-        sql_append(&extra, ", CAST($s, 'String') AS _iceberg_file, " SQL_ROW_ID " AS _iceberg_row",
-                   labels->file);
+    if (plan->row_ids) {
+        sql_append(&extra, ", CAST($s, 'String') AS _iceberg_file", labels->file);
+        write_reader_row_id(&extra, plan);
+    }
     TRY(buf_finish(&extra, "the SELECT", &pinned->extra_columns, err));
     TRY(pinned_select(out, pinned, err));
     return buf_check(out, "the SELECT", err);

@@ -94,6 +94,15 @@ status check_virtual_columns(const table_metadata *table, error *err) {
     return OK;
 }
 
+void write_reader_row_id(buf *out, const file_plan *plan) {
+    buf_text(out, ", ");
+    if (plan->may_have_equality_deletes) {
+        write_row_number_guard(out);
+        buf_text(out, " * ");
+    }
+    buf_text(out, SQL_ROW_ID " AS _iceberg_row");
+}
+
 status pinned_table_at(arena *scope, client *from, const resolved_table *table, const snapshot *at,
                        pinned_table *out, error *err) {
     resolved_table view = *table;
@@ -120,13 +129,16 @@ status changes_pinned_select(buf *out, client *from, const resolved_table *table
         TRY(write_appended(&condition, from, table, pinned, err));
     TRY(buf_check(&condition, "the SELECT", err));
     pinned.condition = condition.data;
-    pinned.extra_columns = text_format(
-        &scope,
-        ", toInt64(%" PRId64 ") AS _iceberg_snapshot_id, toInt64(%" PRId64
-        ") AS _iceberg_sequence_number%s",
-        at->id, at->sequence_number,
-        plan->row_ids ? ", " SQL_FILE_ID " AS _iceberg_file, " SQL_ROW_ID " AS _iceberg_row" : "");
-    TRY_ALLOC(pinned.extra_columns, err);
+    buf extra = buf_make(&scope, out->limit);
+    buf_format(&extra,
+               ", toInt64(%" PRId64 ") AS _iceberg_snapshot_id, toInt64(%" PRId64
+               ") AS _iceberg_sequence_number",
+               at->id, at->sequence_number);
+    if (plan->row_ids) {
+        buf_text(&extra, ", " SQL_FILE_ID " AS _iceberg_file");
+        write_reader_row_id(&extra, plan);
+    }
+    TRY(buf_finish(&extra, "the SELECT", &pinned.extra_columns, err));
     TRY(pinned_select(out, &pinned, err));
     return buf_check(out, "the SELECT", err);
 }

@@ -32,6 +32,9 @@ status write_listed_paths(buf *out, const client *from, const resolved_table *ta
 status write_path_condition(buf *out, const table_file *files, size_t count, size_t depth,
                             size_t spare, error *err);
 
+/* Appends the column _iceberg_row, as the Iceberg reader gives it. */
+void write_reader_row_id(buf *out, const file_plan *plan);
+
 /* Refuses a table with a column that hides a virtual column which these reads need. */
 status check_virtual_columns(const table_metadata *table, error *err);
 

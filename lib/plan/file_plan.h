@@ -17,6 +17,7 @@ typedef struct {
     bool is_repair;
     bool labelled; /* adds _iceberg_snapshot_id and _iceberg_sequence_number, from their labels */
     bool row_ids;  /* then adds _iceberg_file and _iceberg_row */
+    bool may_have_equality_deletes;
 } file_plan;
 
 /* The columns of the result: those of `table->schema`, and those that the plan adds. */

@@ -127,6 +127,16 @@ def test_upserts_on_a_required_key_stay_on_the_iceberg_reader(world):
     assert world.plan()["plan"] == "pinned"
 
 
+def test_row_ids_under_equality_deletes_are_right_or_refused(world):
+    world.create(tag="string")
+    world.append("tag", ["a", "b", "c"])
+    world.delete("id", [{"id": 1, "tag": None}])
+    source = f"eval(iceberg_changes_with('{world.name}', 0, 'row-ids'))"
+    sql = f"SELECT id, _iceberg_row FROM {source} ORDER BY id"
+    assert world.engine.rows(sql) == [(2, 1), (3, 2)]
+    assert "[old-reader]" in world.host.listening_clickhouse().error(sql)
+
+
 def test_a_file_without_ids_survives_a_rename_a_merge_and_expiry(world):
     name = world.name = f"lake.t{next(_serial)}"
     path = local_path(world.catalog.root) / "plain.parquet"
