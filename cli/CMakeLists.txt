@@ -9,6 +9,7 @@ add_library(icefence_setup STATIC
   setup/import.c
   setup/service.c
   setup/setup.c
+  setup/start.c
   setup/xml_files.c)
 target_link_libraries(icefence_setup PUBLIC icefence_gateway)
 include(setup/setup.cmake)

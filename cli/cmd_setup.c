@@ -190,16 +190,19 @@ static status run(invocation *call, error *err) {
     TRY(setup_make_plan(call->scope, &options, &plan, err));
     if (!dry_run)
         TRY(setup_apply(&plan, pairs_bool(&call->options, "force", false), err));
+    bool start = !dry_run && !pairs_bool(&call->options, "no-start", false);
+    TRY(setup_finish(call->scope, &options, &plan, start, err));
     return print_plan(call, &plan, dry_run, err);
 }
 
 const command cmd_setup = {
     .name = "setup",
-    .summary = "Write the config file, and ClickHouse's functions, keys and profile",
+    .summary = "Write the config file and ClickHouse's files, and start the service",
     .details = "Name a catalog with --uri or --from. Without either, the config file is used as\n"
                "it is. Keys are added to an existing file, and nothing is replaced without\n"
-               "--force. A new installation reads through the gateway. Under another plan,\n"
-               "ClickHouse gets the storage keys in LAKE_ACCESS_KEY_ID and\n"
+               "--force. A new installation reads through the gateway, which is started as\n"
+               "icefence-serve.service if the config file is the default one. Under another\n"
+               "plan, ClickHouse gets the storage keys in LAKE_ACCESS_KEY_ID and\n"
                "LAKE_SECRET_ACCESS_KEY, or else the catalog's. To keep a secret out of the\n"
                "process list, write --set credential.file=FILE.",
     .options =
@@ -218,6 +221,7 @@ const command cmd_setup = {
             {"clickhouse-version", "X.Y", "default: that of the installed server"},
             {"owner", "USER", "whom ClickHouse runs as; for root, default: clickhouse"},
             {"writes", NULL, "also install the write functions"},
+            {"no-start", NULL, "do not enable or start the service"},
             {"dry-run", NULL, "list the changes, and make none"},
             {"force", NULL, "replace files and values that differ"},
             {0}},

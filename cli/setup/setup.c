@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/os.h"
 #include "cli/setup/config_file.h"
+#include "cli/setup/start.h"
 #include "clickhouse/pinned.h"
 #include "clickhouse/statement.h"
 #include "config/ini.h"
@@ -23,7 +24,6 @@ typedef struct {
     file_rights secret;  /* ClickHouse's user may read it, and not change it */
     file_rights service; /* a folder that ClickHouse's user writes to */
     gateway_config gateway;
-    const char *sample; /* a table for the query that the user is given to try */
 } planner;
 
 const char *setup_action_name(setup_action action) {
@@ -299,18 +299,20 @@ static status set_gateway(planner *host, config_draft *draft, const client *made
     return set_one(host, draft, "gateway", NULL, "secret-access-key", secret, err);
 }
 
-/* The first pattern of sql.tables, with TABLE in place of a star. NULL if memory runs out. */
+/* SQL for the first table that the first pattern of sql.tables allows. NULL if memory runs out. */
 static const char *sample_table(planner *host, const catalog *in) {
     const char *patterns = pairs_text(catalog_settings(in), "sql.tables", "*");
     slice first = slice_trim((slice){patterns, strcspn(patterns, ",")});
     bool is_open = first.size == 0 || first.data[first.size - 1] == '*';
     bool is_default = text_equal(catalog_name(in), "default");
-    first.size -= is_open && first.size > 0;
-    return text_format(host->scope, "%s%s%.*s%s", is_default ? "" : catalog_name(in),
-                       is_default ? "" : ":", SLICE_ARGS(first),
-                       !is_open     ? ""
-                       : first.size ? "TABLE"
-                                    : "NAMESPACE.TABLE");
+    if (is_open)
+        first.size = first.size > 2 ? first.size - 2 : 0;
+    const char *name = text_format(host->scope, "%s%s%.*s", is_default ? "" : catalog_name(in),
+                                   is_default ? "" : ":", SLICE_ARGS(first));
+    if (!name)
+        return NULL;
+    return is_open ? sql_format(host->scope, "iceberg_tables($q)[1]", name)
+                   : sql_format(host->scope, "$q", name);
 }
 
 static status plan_config(planner *host, collection *keys, error *err) {
@@ -329,7 +331,10 @@ static status plan_config(planner *host, collection *keys, error *err) {
     TRY(set_gateway(host, &draft, made, !has_catalog, err));
     TRY(open_draft(host, &draft, &made, &chosen, err));
     TRY(gateway_config_of(made, &host->gateway, err));
-    TRY_ALLOC(host->sample = sample_table(host, chosen), err);
+    TRY_ALLOC(host->plan->sample = sample_table(host, chosen), err);
+    host->plan->settings = made;
+    host->plan->wants_service =
+        options->workers_find_config && configured_plan(made, chosen) == PLAN_GATEWAY;
     TRY(choose_rights(host, made->state_dir, err));
     TRY(note_unreadable(host, &made->settings, err));
     TRY(choose_collection(host, made, chosen, keys, err));
@@ -345,6 +350,7 @@ static status plan_config(planner *host, collection *keys, error *err) {
     TRY(plan_file(host, draft.path, draft.changed ? draft.text : existing, true,
                   draft.lost_keys ? SETUP_REPLACE : SETUP_EXTEND, err));
     host->plan->steps.items[host->plan->steps.count - 1].lost_keys = draft.lost_keys;
+    host->plan->changes_config = draft.changed;
     return plan_folder(host, made->state_dir, true, err);
 }
 
@@ -362,27 +368,6 @@ static status plan_gateway(planner *host, error *err) {
                          err));
     return plan_file(host, xml_file_path(host, XML_GATEWAY), slice_of(text), true, SETUP_REPLACE,
                      err);
-}
-
-static status note_next_steps(planner *host, error *err) {
-    const setup_options *options = host->options;
-    const char *start =
-        options->workers_find_config
-            ? "systemctl enable --now icefence-serve.service"
-            : text_format(
-                  host->scope,
-                  "icefence serve --config %s (icefence-serve.service reads the default file)",
-                  options->config_path);
-    return note(host,
-                sql_format(host->scope,
-                           "Next: give ClickHouse's users the settings profile 'icefence', and run "
-                           "SYSTEM RELOAD CONFIG.\n"
-                           "Start the gateway:\n    $s\n"
-                           "Check it all with 'icefence doctor', and read a table:\n"
-                           "    SELECT count() FROM iceberg(" GATEWAY_COLLECTION
-                           ", url = iceberg_url($q));",
-                           start, host->sample),
-                err);
 }
 
 status setup_make_plan(arena *scope, const setup_options *options, setup_plan *out, error *err) {
@@ -409,7 +394,7 @@ status setup_make_plan(arena *scope, const setup_options *options, setup_plan *o
                  err));
     if (options->left_out)
         TRY(note(&host, options->left_out, err));
-    return note_next_steps(&host, err);
+    return OK;
 }
 
 static status carry_out(const setup_step *step, error *err) {
@@ -439,4 +424,36 @@ status setup_apply(const setup_plan *plan, bool force, error *err) {
         TRY(result);
     }
     return OK;
+}
+
+static const char *how_to_start(arena *scope, const setup_options *options) {
+    if (options->workers_find_config)
+        return "Start the gateway:\n    systemctl enable --now " SERVICE_UNIT;
+    return text_format(scope,
+                       "Start the gateway:\n    icefence serve --config %s (" SERVICE_UNIT
+                       " reads the default file)",
+                       options->config_path);
+}
+
+status setup_finish(arena *scope, const setup_options *options, setup_plan *plan, bool start,
+                    error *err) {
+    planner host = {.scope = scope, .options = options, .plan = plan};
+    error cause;
+    const char *service = NULL;
+    if (!start || !plan->wants_service)
+        service = how_to_start(scope, options);
+    else if (start_service(plan->settings, plan->changes_config, &cause) == OK)
+        service = "The gateway is running, as " SERVICE_UNIT ".";
+    else
+        service = text_format(scope, "The gateway is NOT running: %s.", cause.message);
+    TRY_ALLOC(service, err);
+    return note(&host,
+                text_format(scope,
+                            "%s\nNext: give ClickHouse's users the settings profile 'icefence', "
+                            "and run SYSTEM RELOAD CONFIG.\n"
+                            "Check it all with 'icefence doctor', and read a table:\n"
+                            "    SELECT count() FROM iceberg(" GATEWAY_COLLECTION
+                            ", url = iceberg_url(%s));",
+                            service, plan->sample),
+                err);
 }

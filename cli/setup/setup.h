@@ -5,6 +5,7 @@
 
 #include "cli/setup/service.h"
 #include "cli/setup/xml_files.h"
+#include "table/client.h"
 
 /* Paths are absolute. */
 typedef struct {
@@ -46,7 +47,11 @@ typedef struct {
 
 typedef struct {
     VECTOR(setup_step) steps;
-    text_list notes; /* what the user should know; the last says what to do next */
+    text_list notes;        /* what the user should know; the last says what to do next */
+    const client *settings; /* the config as it will be */
+    const char *sample;     /* SQL for the name of a table that the user can try */
+    bool wants_service;     /* reads need the gateway, and the unit reads this config file */
+    bool changes_config;
 } setup_plan;
 
 /* Reads only. */
@@ -54,5 +59,10 @@ status setup_make_plan(arena *scope, const setup_options *options, setup_plan *o
 
 /* Without `force`, a plan that replaces anything is refused whole, with ERR_EXISTS. */
 status setup_apply(const setup_plan *plan, bool force, error *err);
+
+/* With `start`, starts the service if the plan wants it. Then adds the last note. A service that
+ * does not start is a note too, since the files are in place, as an image's build needs them. */
+status setup_finish(arena *scope, const setup_options *options, setup_plan *plan, bool start,
+                    error *err);
 
 #endif

@@ -97,7 +97,8 @@ def test_a_new_installation_reads_through_the_gateway(site, catalog, namespace):
     table = tables.create_orders(catalog, name, [1, 2, 3])
     site.host.config.write_text(f"[gateway]\nlisten = 127.0.0.1:{port}\n")
     storage = [f"--set={key}={value}" for key, value in catalog.storage.properties().items()]
-    said = site.host.run(*site.arguments("--uri", catalog.uri, "--tables", name, *storage)).stdout
+    arguments = site.arguments("--uri", catalog.uri, "--tables", f"{namespace}.*", *storage)
+    said = site.host.run(*arguments).stdout
     assert site.section("icefence")["plan"] == "gateway"
     assert "icefence-serve.service" in said
     assert site.section("gateway")["secret-access-key"] not in said
@@ -124,6 +125,20 @@ def test_a_new_installation_reads_through_the_gateway(site, catalog, namespace):
     assert failures() == ["views: default.by_name: it has drifted: it lacks note"]
     found = site.host.run("doctor", "--clickhouse", clickhouse.url, status=1).stdout
     assert "by_url is not checked: ClickHouse hides its URL" in found
+
+
+@pytest.mark.parametrize(
+    ("section", "tables", "sample"),
+    [
+        ("default", "shop.orders, crm.*", "'shop.orders'"),
+        ("default", "*", "iceberg_tables('')[1]"),
+        ("eu", "shop.*", "iceberg_tables('eu:shop')[1]"),
+        ("default", "shop.`it's`", r"'shop.`it\'s`'"),
+    ],
+)
+def test_the_query_to_paste_names_an_allowed_table(site, section, tables, sample):
+    said = site.host.run(*site.arguments("--uri", URI, "--catalog", section, "--tables", tables))
+    assert said.stdout.endswith(f"url = iceberg_url({sample}));\n")
 
 
 def test_an_existing_installation_gets_a_key_once_and_keeps_its_plan(site):
