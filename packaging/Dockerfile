@@ -3,6 +3,11 @@
 # ClickHouse's official image with icefence's read functions. From the repository's root:
 #     docker build -f packaging/Dockerfile -t clickhouse-icefence .
 # Mount a config at /etc/icefence/icefence.ini, and a volume at /var/lib/icefence.
+#
+# For the gateway, give ClickHouse's container the key of [gateway] as ICEFENCE_GATEWAY_ACCESS_KEY_ID
+# and ICEFENCE_GATEWAY_SECRET_ACCESS_KEY. Run the service beside it, on its loopback and volumes:
+#     docker run --network container:NAME --volumes-from NAME --user clickhouse \
+#         --entrypoint icefence clickhouse-icefence serve
 ARG CLICKHOUSE=clickhouse/clickhouse-server:latest
 
 # Built on the same base, so that the package asks for that release's libraries.
@@ -24,5 +29,8 @@ RUN mkdir -p /usr/lib/icefence/user_scripts \
     && echo '<clickhouse><user_scripts_path>/usr/lib/icefence/user_scripts/</user_scripts_path></clickhouse>' \
         >/etc/clickhouse-server/config.d/icefence_scripts.xml \
     && cp /usr/share/icefence/xml_config/icefence_function.xml /etc/clickhouse-server/ \
+    && cp /usr/share/icefence/xml_config/config.d/icefence_gateway.xml /etc/clickhouse-server/config.d/ \
     && cp /usr/share/icefence/xml_config/users.d/*.xml /etc/clickhouse-server/users.d/
+# Empty until they are given, so that ClickHouse also starts without a gateway.
+ENV ICEFENCE_GATEWAY_ACCESS_KEY_ID="" ICEFENCE_GATEWAY_SECRET_ACCESS_KEY=""
 VOLUME /var/lib/icefence

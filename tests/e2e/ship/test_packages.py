@@ -51,10 +51,17 @@ def test_the_shared_object_exports_exactly_the_header(prefix):
     assert sorted(exported) == sorted(declared)
 
 
-def test_the_alert_rules_are_installed(prefix):
-    rules = "prometheus/icefence.rules.yml"
-    shipped = (install.ROOT / "packaging" / rules).read_text()
-    assert (prefix / "share/icefence" / rules).read_text() == shipped
+@pytest.mark.parametrize(
+    ("source", "installed"),
+    [
+        ("packaging/prometheus", "share/icefence/prometheus"),
+        ("packaging/systemd", "lib/systemd/system"),
+        ("xml_config", "share/icefence/xml_config"),
+        ("docs", "share/doc/icefence/docs"),
+    ],
+)
+def test_a_folder_is_installed_whole(prefix, source, installed):
+    run("diff", "--recursive", install.ROOT / source, prefix / installed)
 
 
 def test_a_worker_needs_nothing_else_of_ours(prefix):
@@ -82,7 +89,8 @@ def test_a_program_built_with_pkg_config_commits_and_resolves(
 
 def test_cmake_finds_the_library(prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.20)\nproject(user C)\nfind_package(icefence REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.20)\nproject(user C)\n"
+        "find_package(icefence 0.1 REQUIRED)\n"
         f"add_executable(commit {EXAMPLE})\ntarget_link_libraries(commit icefence::icefence)\n"
     )
     run("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
