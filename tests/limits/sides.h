@@ -1,4 +1,4 @@
-/* Tries the limits of docs/limits.md from both sides. The suites `quick` and `heavy` cap each
+/* Tries the limits of limits.md from both sides. The suites `quick` and `heavy` cap each
  * test's memory and CPU time, so a refusal that comes too late fails. */
 #ifndef ICEFENCE_TESTS_LIMITS_SIDES_H
 #define ICEFENCE_TESTS_LIMITS_SIDES_H

@@ -1,4 +1,4 @@
-"""The worker and the command line take each limit of docs/limits.md, and refuse one more."""
+"""The worker and the commands take each limit of tests/limits/limits.md, and refuse one more."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""The catalog server takes each limit of docs/limits.md, and refuses one more."""
+"""The catalog server takes each limit of tests/limits/limits.md, and refuses one more."""
 
 import json
 import re
