@@ -10,6 +10,7 @@
                 <query>GRANT TABLE ENGINE ON `Null`</query>
                 <query>GRANT TABLE ENGINE ON IcebergS3</query>
                 <query>GRANT NAMED COLLECTION ON lake</query>
+                <query>GRANT NAMED COLLECTION ON icefence</query>
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER, SYSTEM VIEWS ON shop.*</query>
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER ON _icefence.*</query>
                 <query>GRANT SELECT ON system.parts</query>

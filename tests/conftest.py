@@ -1,4 +1,9 @@
-"""Fixtures for the end-to-end tests. docs/testing.md describes them."""
+"""Fixtures for the end-to-end tests.
+
+`catalog` is by default each of seaweedfs, java and icefence. The last two keep tables in a folder,
+or on S3 with the suffix -s3; ours also takes -minio and -azure. On `proxy` and `scripted`, `.on()`
+injects a fault and `.seen()` lists requests. A sanitizer's report from any process fails the test.
+"""
 
 import contextlib
 import itertools

@@ -1,4 +1,5 @@
-"""docs/limits.md agrees with the constants in the code, and names tests that exist."""
+"""tests/limits/limits.md agrees with the constants in the code, and names tests that exist. The
+manual's shorter list agrees with it."""
 
 import math
 import re
@@ -43,7 +44,7 @@ def stated(cell):
 
 
 def rows():
-    lines = (ROOT / "docs/limits.md").read_text().partition("\n## ")[0].splitlines()
+    lines = (ROOT / "tests/limits/limits.md").read_text().partition("\n## ")[0].splitlines()
     table = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:1] == "|"]
     return [dict(zip(table[0], cells, strict=True)) for cells in table[2:]]
 
@@ -80,3 +81,10 @@ def test_every_test_in_the_table_exists():
         known |= {f"test_both_sides[{name}]" for name in re.findall(r"^    \((\w+),", text, re.M)}
     named = {name for row in rows() for name in re.findall(r"`([^`]+)`", row["Test"])}
     assert named - known == set()
+
+
+def test_the_manual_quotes_the_table():
+    quoted = re.findall(r"(?m)^\| (.*) \| (\d.*) \|$", (ROOT / "docs/limits.md").read_text())
+    assert quoted
+    for what, value in quoted:
+        assert any(row["What"].startswith(what) and row["Value"] == value for row in rows()), what

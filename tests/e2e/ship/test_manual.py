@@ -9,18 +9,13 @@ import pytest
 from harness import tables
 from harness.gateway import Gateway
 from harness.install import ROOT
+from harness.manual import FENCED, PAGES, blocks, page, statements
 from harness.worker import XML_CONFIG
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
-
-def page(name):
-    return (ROOT / name).read_text()
-
-
-def blocks(text, language):
-    return [body for kind, body in FENCED.findall(text) if kind == language]
+def quoted(*names):
+    """What those pages have in backticks."""
+    return set(re.findall(r"`([^`\n]+)`", FENCED.sub("", "".join(map(page, names)))))
 
 
 def anchors(text):
@@ -35,7 +30,7 @@ def declared(pattern, expression):
     return found
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_links_resolve(path):
     broken = []
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", FENCED.sub("", path.read_text())):
@@ -47,23 +42,46 @@ def test_links_resolve(path):
 
 
 def test_the_readme_lists_every_page():
-    assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in page("README.md")] == []
+    links = (f"({path.relative_to(ROOT)})" for path in PAGES[1:])
+    assert [link for link in links if link not in page("README.md")] == []
 
 
 def test_every_config_key_is_documented():
     keys = declared("lib/*/*_keys.c", r'\{"\w+\.?",\s*"([^"]+)",\s*CONFIG_')
-    assert keys - set(re.findall(r"`([^`\n]+)`", page("docs/configuration.md"))) == set()
+    listed = quoted("docs/configuration.md", "docs/guides/export.md", "docs/guides/upkeep.md")
+    assert keys - listed == set()
+    first_cells = "".join(re.findall(r"(?m)^\| (`.*?) \|", page("docs/configuration.md")))
+    assert set(re.findall(r"`(.*?)`", first_cells)) - keys == set()
 
 
-def test_every_command_is_documented():
-    commands = {path.stem.removeprefix("cmd_") for path in ROOT.glob("cli/cmd_*.c")}
-    assert commands - anchors(page("docs/commands.md")) == set()
+def test_the_list_of_commands_is_the_programs(new_host):
+    """If this fails, paste the output of `icefence --help` into the page."""
+    assert blocks(page("docs/commands.md"), "text") == [new_host().run("--help").stdout]
 
 
 def test_every_sql_function_is_declared_and_documented():
     functions = declared("udf/fn_*.c", r'\.name = "(\w+)"')
     assert functions == declared("xml_config/*_function.xml", r"<command>icefence-udf (\w+)")
-    assert functions - anchors(page("docs/sql-functions.md")) == set()
+    signatures = (re.fullmatch(r"(iceberg_\w+)\(.*\)", t) for t in quoted("docs/sql-functions.md"))
+    assert functions == {found[1] for found in signatures if found}
+
+
+def test_every_promise_is_named_in_the_code_and_has_a_test():
+    promises = re.findall(r"(?m)^- \*\*([A-Z]\d) .*\((`.*`)\)$", page("docs/guarantees.md"))
+    assert len(promises) == len(re.findall(r"(?m)^- \*\*", page("docs/guarantees.md"))) > 0
+    named = declared("[lgs]*/**/*.[ch]", r"\b[A-Z]\d\b")
+    for promise, tests in promises:
+        assert promise in named
+        for test in re.findall("`(.*?)`", tests):
+            assert (ROOT / "tests/e2e" / test).exists() or (ROOT / test).exists(), test
+
+
+def test_the_listed_metrics_exist():
+    sources = "".join(path.read_text() for path in ROOT.glob("[lgc]*/**/*.c"))
+    cells = re.findall(r"(?m)^\| (`.*?) \|", page("docs/gateway.md").split("## Metrics")[1])
+    names = re.findall(r"`(?:follow_)?(\w+)`", "".join(cells))
+    assert names
+    assert [name for name in names if not re.search(rf'["_]{name}\b', sources)] == []
 
 
 def test_every_c_function_is_documented():
@@ -122,9 +140,8 @@ def test_sql_examples_run(localize, host):
     clickhouse = host.clickhouse(config=gateway.collection)
     clickhouse.query(host.run("ddl", "--database", "lake").stdout)
     clickhouse.query((XML_CONFIG / "iceberg_table.sql").read_text())
-    for name in ("README.md", "docs/sql-functions.md"):
-        script = re.sub("--.*", "", "".join(blocks(page(name), "sql")))
-        for statement in script.split(";")[:-1]:
+    for name in ("README.md", "docs/sql-functions.md", "docs/ingestion.md"):
+        for statement in statements(page(name)):
             assert clickhouse.rows(localize(statement)), statement
     assert clickhouse.value(localize("SELECT iceberg_head('shop.orders').total_records")) == 7
 
