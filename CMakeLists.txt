@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(icefence VERSION 0.1.0 LANGUAGES C CXX
+project(icefence VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Verified Iceberg reads and exactly-once commits for ClickHouse")
 
 option(ICEFENCE_TESTS "Build the unit tests (needs Criterion)" OFF)
