@@ -26,7 +26,7 @@ from harness.web import fetch
 
 CATALOG_MS, STORE_MS = 30, 50
 DESCRIPTORS = 1024
-MOST_JOBS = 256
+LAYOUTS = {"together": 1000, "apart": 256}  # the tables of one namespace job, or with a job each
 
 
 class Lake:
@@ -136,29 +136,31 @@ def distant(stack: contextlib.ExitStack, folder: Path, near: Catalog) -> Catalog
     )
 
 
+def jobs_of(layout: str, lake: Lake) -> list[dict[str, str]]:
+    """Their targets are in a database named after the layout."""
+    if layout == "together":
+        return [{"namespace": lake.namespace, "database": layout}]
+    return [{"table": lake.name(n), "target": f"{layout}.t{n}"} for n in range(len(lake.rows))]
+
+
 def main() -> None:
-    quick = options(__doc__).parse_args().quick
-    report, count = Report("many_tables", quick), 30 if quick else 1000
-    with workspace() as (folder, peers), contextlib.ExitStack() as stack:
-        near = peers.catalog("icefence-s3")
-        far = distant(stack, folder, near)
-        writer = stack.enter_context(Host(folder / "writer", near.settings()))
-        lake = Lake(writer, near, count)
-        engine = writer.listening_clickhouse(s3=far.storage)
-        layouts: dict[str, list[dict[str, str]]] = {
-            "together": [{"namespace": lake.namespace, "database": "together"}],
-            "apart": [
-                {"table": lake.name(n), "target": f"apart.t{n}"}
-                for n in range(min(count, MOST_JOBS))
-            ],
-        }
-        for database, jobs in layouts.items():
-            host = stack.enter_context(Host(folder / database, far.settings()))
+    parser = options(__doc__)
+    parser.add_argument("--only", nargs="+", choices=LAYOUTS, default=list(LAYOUTS))
+    chosen = parser.parse_args()
+    report = Report("many_tables", chosen.quick)
+    for layout in chosen.only:
+        with workspace() as (folder, peers), contextlib.ExitStack() as stack:
+            near = peers.catalog("icefence-s3")
+            far = distant(stack, folder, near)
+            writer = stack.enter_context(Host(folder / "writer", near.settings()))
+            lake = Lake(writer, near, 30 if chosen.quick else LAYOUTS[layout])
+            engine = writer.listening_clickhouse(s3=far.storage)
+            host = stack.enter_context(Host(folder / layout, far.settings()))
             host.configure({"url": engine.url}, "clickhouse.default")
+            jobs = jobs_of(layout, lake)
             for number, job in enumerate(jobs):
                 host.configure({"type": "attach", **job}, f"job.j{number}")
-            tables = count if database == "together" else len(jobs)
-            cells = measure(host, engine, lake, database, tables, quick)
+            cells = measure(host, engine, lake, layout, len(lake.rows), chosen.quick)
             report.row("One follower, four commits a second", {"jobs": len(jobs), **cells})
 
 

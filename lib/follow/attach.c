@@ -1,5 +1,5 @@
 /* Attach jobs. The target's comment says what it is pinned to, and is swapped with it. So
- * ClickHouse holds the only state, and each poll sees and repairs whatever another follower did.
+ * ClickHouse holds the only state, and a poll sees and repairs whatever another follower did.
  *
  * Dropping or replacing an engine table can delete the Iceberg table (drop_table.h). Unless the
  * server is proven not to, targets are views, and an engine table is detached, never dropped. */
@@ -10,6 +10,7 @@
 #include "clickhouse/sql.h"
 #include "follow/drop_table.h"
 #include "follow/job.h"
+#include "follow/pace.h"
 #include "follow/table_polls.h"
 #include "plan/scan.h"
 #include "table/mark.h"
@@ -20,6 +21,7 @@
 
 enum {
     LABEL_VERSION = 1,
+    ROUNDS_PER_LOOK = 4,
     LISTING_TIMEOUT_MS = 60 * 1000,
     READING_TIMEOUT_MS = 60 * 1000
 };
@@ -305,11 +307,28 @@ static status list_members(arena *scope, const follow_job *job, const map *occup
     return OK;
 }
 
-static status attach_poll(follow_job *job, error *err) {
+/* A look at the target costs ClickHouse far more than a poll costs the catalog. So while its table
+ * stays as it is, a job looks once in a few of the catalog's rounds: at every poll, if jobs are
+ * few. */
+static status poll_alone(follow_job *job, error *err) {
     SCRATCH(scope);
     resolved_table table;
+    if (deadline_left_ms(job->settled_until) > 0) {
+        TRY(resolve_table(&scope, job->client, &job->source, &(resolve_options){0}, &table, err));
+        if (fingerprint_of(table.reply->metadata_location) == job->settled_state)
+            return OK;
+    }
+    job->settled_until = (deadline){0};
+    TRY(attach_target(&scope, job, &table, err));
+    job->settled_state = fingerprint_of(table.reply->metadata_location);
+    job->settled_until = deadline_in(ROUNDS_PER_LOOK * pace_round_us(job) / 1000);
+    return OK;
+}
+
+static status attach_poll(follow_job *job, error *err) {
     if (job->target.name)
-        return attach_target(&scope, job, &table, err);
+        return poll_alone(job, err);
+    SCRATCH(scope);
     map *occupants = NEW(&scope, map);
     TRY_ALLOC(occupants, err);
     table_listing members = {

@@ -62,7 +62,7 @@ struct follow_job {
     bool failed_in_part;
     bool rebuilt;
     deadline next_gc; /* of a maintain job */
-    /* What a copying job last caught up with, and until when it trusts that without asking. */
+    /* What a job last caught up with, and until when it trusts that without asking. */
     uint64_t settled_state;
     deadline settled_until;
     /* The snapshot that its target last held in full; 0 for none. */

@@ -69,6 +69,23 @@ def test_idle_polls_keep_to_the_catalogs_rate(scene, proxy):
     assert time.monotonic() - began >= 1, "20 a second, after the first rounds"
 
 
+def test_an_idle_job_looks_at_its_target_once_in_several_polls(scene, proxy):
+    table = scene.create([1])
+    scene.job("attach", poll_ms=1)
+    scene.host.configure({"max-polls-per-second": 10})
+    follower = scene.host.spawn("follow")
+    follower.wait_for(lambda: "reads snapshot" in follower.output(), "the first swap")
+    polls, looks = len(proxy.requests), len(scene.wire.requests)
+    follower.wait_for(
+        lambda: len(proxy.requests) - polls > len(scene.wire.requests) - looks + 3, "cheap polls"
+    )
+    table.append(orders([2]))
+    follower.wait_for(lambda: follower.output().count("reads snapshot") == 2, "the next swap")
+    scene.sql.query(f"DROP TABLE {scene.name}")
+    follower.wait_for(lambda: follower.output().count("reads snapshot") == 3, "the repair")
+    assert scene.ids() == [1, 2]
+
+
 def test_jobs_of_a_silent_catalog_leave_descriptors_for_the_others(new_host, scripted, new_proxy):
     """With a connection each, they would need 320."""
     silent = new_proxy(scripted.url)
