@@ -30,6 +30,14 @@ groups:
         annotations:
           summary: "Job {{ $labels.name }} on {{ $labels.instance }} has stopped, since ClickHouse would misread its table ({{ $labels.cause }}); the service's log has the remedy"
 
+      - alert: IcefenceMirrorKeepsDeletedRows
+        expr: icefence_follow_purge_overdue == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Mirror {{ $labels.name }} on {{ $labels.instance }} has stored deleted rows for longer than purge-ms; see the service's log"
+
       # Each query of a missing table is a refusal too, so only a lasting share of them counts.
       - alert: IcefenceGatewayRefuses
         expr: >-

@@ -156,6 +156,7 @@ def test_each_alert_fires_for_its_own_cause_alone(tmp_path):
         ("IcefenceDown", {"up": "0x30", "icefence_commits_unknown": None}),
         ("IcefenceJobLags", lagging),
         ("IcefenceJobRefusesTable", {"icefence_follow_refused": "1x30"}),
+        ("IcefenceMirrorKeepsDeletedRows", {"icefence_follow_purge_overdue": "1x30"}),
         ("IcefenceGatewayRefuses", {"icefence_gateway_refusals_total": "0+10x30"}),
         ("IcefenceCommitOutcomeUnknown", {"icefence_commits_unknown": "1x30"}),
         ("IcefenceJournalUnreadable", {"icefence_commits_unknown": None}),
