@@ -430,8 +430,8 @@ static const char *how_to_start(arena *scope, const setup_options *options) {
     if (options->workers_find_config)
         return "Start the gateway:\n    systemctl enable --now " SERVICE_UNIT;
     return text_format(scope,
-                       "Start the gateway:\n    icefence serve --config %s (" SERVICE_UNIT
-                       " reads the default file)",
+                       "Start the gateway, since " SERVICE_UNIT " reads only the default file:\n"
+                       "    icefence serve --config %s",
                        options->config_path);
 }
 

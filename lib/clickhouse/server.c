@@ -92,8 +92,10 @@ status clickhouse_server_of(const config *settings, const char *name, clickhouse
                             error *err) {
     const config_section *section = find_section(settings, name);
     if (!section)
-        return FAIL(err, ERR_CONFIG, "%s has no section [clickhouse.%s]", settings->path,
-                    name ? name : "default");
+        return FAIL(
+            err, ERR_CONFIG,
+            "%s has no section [clickhouse.%s]; add it, with the server's HTTP address as url",
+            settings->path, name ? name : "default");
     const pairs *values = &section->values;
     *out = (clickhouse_server){
         .name = section->name,

@@ -132,6 +132,8 @@ status follow_jobs_of(arena *owner, client *from, const text_list *names, follow
             return FAIL(err, ERR_CONFIG, "%s has no section [job.%s]", settings->path,
                         names->items[i]);
     if (out->count == 0)
-        return FAIL(err, ERR_CONFIG, "%s has no [job.NAME] section", settings->path);
+        return FAIL(err, ERR_CONFIG,
+                    "%s has no [job.NAME] section; add one, with a type and a table",
+                    settings->path);
     return OK;
 }
