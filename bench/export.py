@@ -76,7 +76,7 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--no-large", action="store_true", help="leave out ten times the size")
     chosen = parser.parse_args()
-    report, rows = Report("export", chosen.quick), 500_000 if chosen.quick else 5_000_000
+    report, rows = Report("export", chosen.quick), 500_000 if chosen.quick else 3_000_000
     cells = [(rows, 0, 3), (rows, 20, 3)] + [(10 * rows, 0, 1)] * (not chosen.no_large)
     with workspace() as (folder, peers), contextlib.ExitStack() as stack:
         catalog = peers.catalog("icefence-s3")

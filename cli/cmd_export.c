@@ -88,6 +88,7 @@ static status run(invocation *call, error *err) {
     export_request request = {.server = &server,
                               .timeout_ms = DEFAULT_TIMEOUT_MS,
                               .replace_partitions = pairs_bool(given, "replace-partitions", false),
+                              .ahead_of_job = pairs_bool(given, "ahead-of-job", false),
                               .dry_run = pairs_bool(given, "dry-run", false)};
     TRY(commit_target_of(call, &target, err));
     TRY(option_duration(call, "timeout", &request.timeout_ms, err));
@@ -136,6 +137,7 @@ const command cmd_export = {
     .options =
         (const command_option[]){
             {"replace-partitions", NULL, "empty each partition that gets rows, in the same commit"},
+            {"ahead-of-job", NULL, "replace even with rows that an export job has not reached"},
             {"dry-run", NULL, "compute and check the files, but upload and commit nothing"},
             BATCH_ID_OPTIONS,
             {"clickhouse", "NAME", "the [clickhouse.NAME] section to use"},

@@ -4,6 +4,9 @@
 #include "export/export.h"
 
 #include "export/conversion.h"
+#include "export/position.h"
+#include "iceberg/value_text.h"
+#include "manage/export_positions.h"
 #include "rest/features.h"
 
 typedef struct {
@@ -27,6 +30,47 @@ static status look_up(export_run *self, batch_ledger *ledger, error *err) {
     return OK;
 }
 
+/* False also if the table lacks the cursor, or the files' bounds do not tell. */
+static bool is_ahead(arena *scope, const written_files *written, const table_metadata *table,
+                     const export_position *position) {
+    const schema_field *field =
+        type_child_by_name(&table->current_schema->columns, position->cursor);
+    error ignored;
+    scalar reached, greatest;
+    if (!field || scalar_form_of(field->type.kind) == HOLDS_BYTES ||
+        scalar_from_text(scope, &field->type, slice_of(position_value(position)), &reached,
+                         &ignored) != OK)
+        return false;
+    for (size_t i = 0; i < written->files.count; i++) {
+        const column_stats *stats = data_file_column(&written->files.items[i].file, field->id);
+        if (stats && stats->upper.data &&
+            scalar_decode(&field->type, stats->upper, &greatest, &ignored) == OK &&
+            scalar_compare(&greatest, &reached) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* A backfill from a job's source may hold rows that the job has yet to export. */
+static status require_behind_jobs(arena *scope, const written_files *written,
+                                  const commit_base *base, error *err) {
+    const table_metadata *table = base->metadata;
+    for (size_t i = 0; i < table->properties.count; i++) {
+        const char *key = table->properties.items[i].key;
+        if (!text_starts_with(key, EXPORT_POSITION_PREFIX))
+            continue;
+        const char *writer = key + strlen(EXPORT_POSITION_PREFIX);
+        export_position position;
+        TRY(position_find(scope, table, base->parent, writer, ABSENT, &position, err));
+        if (position.cursor && is_ahead(scope, written, table, &position))
+            return FAIL(err, ERR_INVALID,
+                        "the export job of %.200s has reached only %.200s = %.100s, and would add "
+                        "the later rows again; leave them out",
+                        writer, position.cursor, position_value(&position));
+    }
+    return OK;
+}
+
 static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
     export_run *self = commit->context;
     export_request *request = self->request;
@@ -39,6 +83,11 @@ static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
     if (request->replace_partitions && self->written.spec_id != ledger.table->default_spec->id)
         return FAIL(err, ERR_FENCED, "the partitioning changed during the export; run this again");
     TRY(written_files_plan(&self->written, commit, out, ABSENT, err));
+    if (request->replace_partitions && !request->ahead_of_job &&
+        require_behind_jobs(ledger.scope, &self->written, &commit->base, err) != OK) {
+        error_advise(err, "if no job will export these rows, add --ahead-of-job");
+        return err->code;
+    }
     if (request->replace_partitions)
         TRY(overwrite_partitions(&request->overwrite, commit, out, err));
     if (request->dry_run)

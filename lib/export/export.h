@@ -11,6 +11,7 @@ typedef struct {
     const char *select;
     int64_t timeout_ms; /* of each query */
     bool replace_partitions;
+    bool ahead_of_job; /* lets those have rows that an export job has not reached */
     bool dry_run;
     commit_progress progress;
 

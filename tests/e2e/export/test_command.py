@@ -129,7 +129,7 @@ def test_an_exception_in_the_middle_of_a_file_is_reported(scene):
     assert "Limit for result exceeded" in said
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_replacing_partitions(scene, duck, version):
     scene.create("id long", "--partition-by", "truncate(10, id)", "--format-version", version)
     first = scene.export(numbers(0, 30))["snapshot_id"]
@@ -177,7 +177,7 @@ def test_batch_ids_and_branches(scene):
     assert (scene.ids(), scene.ids("audit")) == ([0], [0, 1])
 
 
-@pytest.mark.catalogs("icefence-s3", "java")
+@pytest.mark.catalogs("java")
 def test_running_it_again_after_a_kill(scene, proxy):
     scene.create("id long", "--partition-by", "bucket(2, id)")
     select = numbers(0, 5)

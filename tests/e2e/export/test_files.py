@@ -51,7 +51,7 @@ def parquet(scene, file):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [pytest.param(2, marks=pytest.mark.slow), 3])
 def test_every_type_reads_back(scene, duck, version):
     """DuckDB has no timestamptz_ns, which the next test reads."""
     columns = PRIMITIVES | NESTED | ({"wall_ns": NANOS["wall_ns"]} if version == 3 else {})

@@ -52,7 +52,6 @@ def rival(job, new_host):
 
 
 @pytest.mark.sanitize
-@pytest.mark.catalogs("icefence", "java-s3")
 def test_new_rows_arrive_in_steps_with_their_position(job):
     assert (once(job), job.table().snapshots()) == ("", [])
     configure(job, step_rows=2, start_after=1)
@@ -226,6 +225,23 @@ def test_e2_rows_that_main_got_meanwhile_are_not_published(job, other):
         job.host.run("publish", f"{job.name}@{other}")
     assert "would repeat rows" in job.host.refusal("publish", f"{job.name}@audit")
     assert job.ids().count(2) == 1
+
+
+@pytest.mark.parametrize("kind", ["UInt64", "DateTime64(3, 'Asia/Tokyo')"])
+def test_a_backfill_stays_behind_the_job(scene, kind):
+    scene.sql.query(f"CREATE TABLE {scene.name} (id Int64, n {kind} DEFAULT id) ORDER BY id")
+    scene.host.run("create", scene.name, "--like", scene.name)
+    configure(scene, cursor="n")
+    once(scene, 1, 2)
+    insert(scene, 3)
+    everything = f"SELECT * FROM {scene.name}"
+    assert "would add the later rows again" in scene.refusal(everything, "--replace-partitions")
+    scene.export(f"{everything} WHERE id <= 2", "--replace-partitions")
+    once(scene)
+    assert (scene.ids(), scene.orphans()) == ([1, 2, 3], [])
+    insert(scene, 4)
+    scene.export(everything, "--replace-partitions", "--ahead-of-job")
+    assert scene.ids() == [1, 2, 3, 4]
 
 
 def test_what_a_job_refuses(job):
