@@ -336,7 +336,8 @@ status parquet_edit_write(const parquet_edit *edit, buf *out, error *err) {
             TRY(copy_schema(edit, &file, &in, err));
         } else if (id == FILE_ROWS && (edit->only || edit->joined)) {
             thrift_skip(&in);
-            thrift_put_int(&file, id, THRIFT_I64, edit->only ? edit->only->rows : edit->joined->rows);
+            thrift_put_int(&file, id, THRIFT_I64,
+                           edit->only ? edit->only->rows : edit->joined->rows);
         } else if (id == FILE_ROW_GROUPS) {
             TRY(copy_row_groups(edit, &file, &in, err));
         } else if (id == FILE_COLUMN_ORDERS) {

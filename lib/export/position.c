@@ -4,8 +4,8 @@
 #include "export/position.h"
 
 #include "commit/ancestry.h"
-#include "json/state_file.h"
 #include "manage/export_positions.h"
+#include "json/state_file.h"
 
 #include <inttypes.h>
 

@@ -262,7 +262,7 @@ status fuzz_texts(arena *scope, slice input, error *err) {
     static fuzz_target *const parsers[] = {
         table_replies, table_listing,   s3_listing,       file_pattern, result_rows,
         batch,         changes_options, java_properties,  journal_file, journal_record,
-        stored_mark,   yaml_keys,       credentials_file, token_reply, definition};
+        stored_mark,   yaml_keys,       credentials_file, token_reply,  definition};
     if (input.size == 0)
         return OK;
     go_offline((slice){0}, (slice){0});

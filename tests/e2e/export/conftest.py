@@ -34,7 +34,7 @@ EXPORTER = """<clickhouse><users><exporter>
 
 @pytest.fixture(scope="package")
 def engine(tmp_path_factory):
-    """It has no keys of any store. Its user `exporter` has the fewest grants, and an odd profile."""
+    """It has no storage keys. Its user `exporter` has the fewest grants, and an odd profile."""
     with Host(tmp_path_factory.mktemp("engine")) as host:
         yield host.listening_clickhouse(users=[EXPORTER])
 

@@ -74,7 +74,8 @@ def test_new_rows_arrive_in_steps_with_their_position(job):
 @pytest.mark.parametrize("kind", ["DateTime('America/New_York')", "DateTime64(9)", "Date"])
 def test_a_time_cursor_waits_for_the_lag(scene, kind):
     scene.sql.query(
-        f"CREATE TABLE {scene.name} (id Int64, age Int64 EPHEMERAL, twice Int64 MATERIALIZED 2 * id,"
+        f"CREATE TABLE {scene.name} (id Int64, age Int64 EPHEMERAL,"
+        " twice Int64 MATERIALIZED 2 * id,"
         f" `came at` {kind} MATERIALIZED now64(9) - toIntervalDay(age)) ORDER BY id"
     )
     scene.create("id long, twice long")

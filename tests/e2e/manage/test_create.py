@@ -12,7 +12,14 @@ COLUMNS = "id Int64, at DateTime, place Tuple(city String, zip Nullable(UInt16))
 @pytest.mark.catalogs("icefence", "java", "seaweedfs")
 def test_the_catalog_keeps_the_whole_definition(catalog, host, name):
     spec = "hour(at), bucket(id, 4), truncate(3, place.city), years(day), place.zip, void(id)"
-    options = ("--partition-by", spec, "--sort-by", "day(at) DESC NULLS FIRST, id", "--set", "a=b=c")
+    options = (
+        "--partition-by",
+        spec,
+        "--sort-by",
+        "day(at) DESC NULLS FIRST, id",
+        "--set",
+        "a=b=c",
+    )
     assert host.json("create", name, "--columns", COLUMNS, *options)["changed"]
     table = catalog.client.load_table(name)
     assert [(f.field_id, f.source_id, f.name, str(f.transform)) for f in table.spec().fields] == [

@@ -20,7 +20,9 @@ def ids(target):
 
 
 def iso(ms, zone=datetime.UTC):
-    moment = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(milliseconds=ms)
+    moment = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(
+        milliseconds=ms
+    )
     return moment.astimezone(zone).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
