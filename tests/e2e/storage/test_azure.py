@@ -143,12 +143,15 @@ def test_export_compact_and_delete(azure, host, target, server):
     target.check([0, 2, 3, 4, 5, 7])
 
     target.rival([8])
-    azure.delete(next(iter(target.table.scan("id = 8").plan_files())).file.file_path)
-    head = tables.head_id(target.table)
-    host.refusal("compact", target.name)
-    assert tables.head_id(target.table) == head
     host.configure({"clickhouse.named-collection": None})
     assert "clickhouse.named-collection" in host.refusal("compact", target.name)
+    target.check([0, 2, 3, 4, 5, 7, 8])
+
+    host.configure({"clickhouse.named-collection": "blobs"})
+    azure.delete(next(iter(target.table.scan("id = 8").plan_files())).file.file_path)
+    head = tables.head_id(target.table)
+    assert "does not exist" in host.refusal("compact", target.name)
+    assert tables.head_id(target.table) == head
 
 
 def test_a_file_list_does_not_skip_a_missing_file(azure, host, target, server):
