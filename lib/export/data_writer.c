@@ -96,10 +96,6 @@ static status stage(writer *self, error *err) {
     TRY_ALLOC(pairs_set(scope, &self->settings, "session_id", text_copy(scope, uuid_v4().text)) &&
                   pairs_set(scope, &self->settings, "session_timeout", "3600"),
               err);
-    /* By default ClickHouse sorts and writes the rows in one thread. */
-    const pairs *section = self->request->server->section;
-    if (!section || !pairs_get(section, "setting.max_insert_threads"))
-        TRY_ALLOC(pairs_set(scope, &self->settings, "max_insert_threads", "4"), err);
     buf sql = buf_make(scope, SIZE_MAX / 4);
     sql_append(&sql,
                "CREATE TEMPORARY TABLE " STAGED " ENGINE = MergeTree ORDER BY ($s) SETTINGS $s "
