@@ -29,8 +29,6 @@ static status delete_written(const recovery_run *self, error *err) {
     resolved_table table;
     TRY(resolve_table(&scope, run->client, &run->table,
                       &(resolve_options){.allow_missing_ref = true}, &table, err));
-    if (catalog_has_trait(run->catalog, TRAIT_OWNS_FILES))
-        return OK;
     const text_list *files = &self->attempt.record->written;
     table.store.due = deadline_in(client_timeout_ms(run->client, run->catalog) +
                                   (int64_t)files->count * DELETION_MS_PER_FILE);
@@ -39,7 +37,9 @@ static status delete_written(const recovery_run *self, error *err) {
         TRY(storage_locate(&scope, &table.store, files->items[i], &file, err));
         if (!text_ends_with(file.path, ".avro")) /* manifests are never sent in parts */
             storage_abort_unfinished(&table.store, &file);
-        TRY(storage_delete(&table.store, &file, err));
+        status deleted = storage_delete(&table.store, &file, err);
+        /* Such a catalog may allow no deletion, and collects orphans itself. */
+        TRY(catalog_has_trait(run->catalog, TRAIT_OWNS_FILES) ? OK : deleted);
     }
     return OK;
 }

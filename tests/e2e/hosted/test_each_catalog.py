@@ -142,4 +142,11 @@ def test_s3_tables_keeps_its_storage_to_itself(target, host, behind, limits, tmp
     proxy.on(*COMMIT, Reply.error(403))
     host.refusal("ingest", target.name, target.local([2], tmp_path))
     assert host.json("recover") == []
-    assert target.ids() == [1]
+    proxy.on(*COMMIT, held := faults.Hold(then=faults.silence))
+    writer = host.spawn("ingest", target.name, target.local([2], tmp_path))
+    held.wait()
+    writer.kill()
+    target.rival([3])
+    assert len(host.json("recover")) == 1
+    assert host.json("recover") == []
+    assert target.ids() == [1, 3]
