@@ -36,8 +36,8 @@ static status spool_read(const spool *self, int64_t offset, char *into, size_t s
     return OK;
 }
 
-status spool_tail(const void *context, arena *scope, size_t size, slice *tail,
-                         int64_t *file_size, error *err) {
+status spool_tail(const void *context, arena *scope, size_t size, slice *tail, int64_t *file_size,
+                  error *err) {
     const spool *self = context;
     *file_size = self->size;
     size = (uint64_t)self->size < size ? (size_t)self->size : size;

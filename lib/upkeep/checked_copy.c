@@ -195,9 +195,9 @@ status copy_run(arena *scope, const file_reading *reading, const copy_terms *ter
                 group_copy *copy, error *err) {
     SCRATCH(work);
     row_sources sources = {0};
-    status result = terms->dry_run
-                        ? row_sources_of(&work, &copy->files, &sources, err)
-                        : bundles_write(&work, reading, terms->deletes, &copy->files, &sources, err);
+    status result =
+        terms->dry_run ? row_sources_of(&work, &copy->files, &sources, err)
+                       : bundles_write(&work, reading, terms->deletes, &copy->files, &sources, err);
     if (result == OK)
         result = copy_rows(scope, reading, terms, &sources, copy, err);
     bundles_delete(reading, &sources);

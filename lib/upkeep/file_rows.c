@@ -185,12 +185,13 @@ static status write_with_lineage(buf *out, const file_reading *reading, const ro
         sql_append(out, "$n, ", columns.fields[i].name);
     /* Files from before an upgrade to v3 have no ids until the next commit gives them some. */
     sql_append(out,
-               "CAST(coalesce($n, nullIf(CAST([$s], 'Array(Int64)')[" ORIGIN "], -1) + (" FIRST_PLACE
-               " + " POSITION " - $s[" ORIGIN "])), 'Nullable(Int64)') AS $n, ",
+               "CAST(coalesce($n, nullIf(CAST([$s], 'Array(Int64)')[" ORIGIN
+               "], -1) + (" FIRST_PLACE " + " POSITION " - $s[" ORIGIN
+               "])), 'Nullable(Int64)') AS $n, ",
                columns.fields[width].name, all.first_ids.data, places, lineage[0].name);
-    sql_append(out,
-               "CAST(coalesce($n, CAST([$s], 'Array(Int64)')[" ORIGIN "]), 'Nullable(Int64)') AS $n",
-               columns.fields[width + 1].name, all.sequences.data, lineage[1].name);
+    sql_append(
+        out, "CAST(coalesce($n, CAST([$s], 'Array(Int64)')[" ORIGIN "]), 'Nullable(Int64)') AS $n",
+        columns.fields[width + 1].name, all.sequences.data, lineage[1].name);
     sql_append(out,
                " FROM (SELECT *, transform(roundDown(" FIRST_PLACE " + ifNull(" POSITION
                ", 0), $s), $s, range(toInt64(1), $i), toInt64(0)) AS " ORIGIN " FROM (",

@@ -263,11 +263,15 @@ def test_no_value_is_made_up_for_a_null_struct(catalog, host, name):
     table = catalog.client.create_table(name, columns)
     for value in ({"x": 1}, None):
         table.append(pa.table([[value]], columns))
-    assert "make its required fields optional" in host.refusal("compact", name, "--accept-null-loss")
+    assert "make its required fields optional" in host.refusal(
+        "compact", name, "--accept-null-loss"
+    )
     with table.update_schema() as change:
         change.make_column_optional("point.x")
     host.run("compact", name, "--accept-null-loss")
-    assert sorted(str(row["point"]["x"]) for row in table.refresh().scan().to_arrow().to_pylist()) == ["1", "None"]
+    assert sorted(
+        str(row["point"]["x"]) for row in table.refresh().scan().to_arrow().to_pylist()
+    ) == ["1", "None"]
 
 
 def test_bad_input_is_refused(small, host, catalog, name):
