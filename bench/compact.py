@@ -5,6 +5,7 @@ import functools
 import random
 import re
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -112,7 +113,6 @@ def main() -> None:
         near = peers.seaweedfs.storage.endpoint
         far = at_distance(stack, folder, near, chosen.delay_ms)
         spark = stack.enter_context(Spark(catalog, folder, "-XX:+UseParallelGC"))
-        spark.add_catalog("far", **{"s3.endpoint": far})
         # Spark is slow at a distance, so that case is run once, when the JVM is warm.
         for table, store, warmup, rounds in (
             (split, near, 2, chosen.rounds),
@@ -121,8 +121,10 @@ def main() -> None:
         ):
             host.configure({"s3.endpoint": store})
             lake = "lake" if store == near else "far"
+            if store == far:
+                spark.add_catalog(lake, **{"s3.endpoint": far})
             call = f"CALL {lake}.system.rewrite_data_files('{lake}.{table.name}')"
-            sides = {
+            sides: dict[str, Callable[[], object]] = {
                 "icefence": functools.partial(host.run, "compact", table.name),
                 "Spark": functools.partial(spark.sql, call),
             }

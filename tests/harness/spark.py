@@ -91,7 +91,7 @@ class Spark(Closing):
         """The same catalog under another name, with other properties."""
         self.sql(f"SET spark.sql.catalog.{name}=org.apache.iceberg.spark.SparkCatalog")
         for key, value in (self._client | properties).items():
-            self.sql(f"SET spark.sql.catalog.{name}.{key}={value}")
+            self.sql(f"SET `spark.sql.catalog.{name}.{key}`=`{value}`")
 
     def close(self) -> None:
         self.child.kill()
