@@ -63,6 +63,7 @@ static status load_table(rest_call *call, const char *space, const char *name, e
     TRY(views_pin(call->self->views, call->scope, &ref, &made, &table, err));
     TRY_IN(shown_table_make(call->scope, made, table->metadata, &shown, err), err, "%s",
            table->name);
+    views_expect(call->self->views, made, &shown);
     return table_json_load_result(call->scope, made, &shown, &call->body, err);
 }
 

@@ -95,10 +95,10 @@ static status serve_stored(s3_call *call, const served_file *file, error *err) {
         return OK;
     }
     cached_file *stored = NEW(call->scope, cached_file);
-    TRY_ALLOC(stored, err);
-    *stored = (cached_file){.store = call->opened.store,
-                            .size = file->size,
-                            .table_uuid = call->opened.view->shown.identity.text};
+    const char *origin = text_format(call->scope, "%s %" PRId64,
+                                     call->opened.view->shown.identity.text, file->added_by);
+    TRY_ALLOC(stored && origin, err);
+    *stored = (cached_file){.store = call->opened.store, .size = file->size, .origin = origin};
     TRY(storage_locate(call->scope, stored->store, file->path, &stored->where, err));
 
     const derived_footer *tail = &(derived_footer){file->size, slice_of("")};

@@ -78,6 +78,13 @@ status views_pin(view_store *views, arena *scope, const table_ref *ref, const pi
     return OK;
 }
 
+void views_expect(view_store *views, const pin *of, const shown_table *shown) {
+    SCRATCH(held);
+    const snapshot_view *view = cache_get(views->views, slice_of(of->bucket.text), &held);
+    if (view && !text_equal(view->shown.rendition.text, shown->rendition.text))
+        cache_remove(views->views, slice_of(of->bucket.text));
+}
+
 static bool has_snapshot(const resolved_table *table, const pin *of) {
     const snapshot *at = metadata_snapshot(table->metadata, of->snapshot_id);
     /* With `after` it takes every snapshot since. The bound on the steps ends a cycle. */

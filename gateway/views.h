@@ -20,6 +20,9 @@ view_store *view_store_new(arena *owner, client *from, const view_settings *sett
 status views_pin(view_store *views, arena *scope, const table_ref *ref, const pin **made,
                  const resolved_table **table, error *err);
 
+/* Drops the pin's view if it was derived with another rendition, as before a format upgrade. */
+void views_expect(view_store *views, const pin *of, const shown_table *shown);
+
 typedef struct {
     const pin *pin;
     const snapshot_view *view;

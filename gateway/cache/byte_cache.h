@@ -19,8 +19,8 @@ typedef struct {
 typedef struct {
     const storage *store;
     location where;
-    int64_t size;           /* from its manifest; a shorter file is ERR_MALFORMED */
-    const char *table_uuid; /* keeps apart equal paths of a table that was created again */
+    int64_t size;       /* from its manifest; a shorter file is ERR_MALFORMED */
+    const char *origin; /* keeps apart files that had one path at different times */
 } cached_file;
 
 typedef struct byte_cache byte_cache;

@@ -178,8 +178,8 @@ static status open_reader(byte_cache *bytes, arena *scope, const cached_file *fi
         file->size > INT64_MAX - BLOCK_BYTES)
         return FAIL(err, ERR_INVALID, "%s has no %" PRId64 " bytes at offset %" PRId64,
                     file->where.uri, size, offset);
-    const char *name = text_format(scope, "%" PRId64 " %zu %s %s", file->size,
-                                   strlen(file->table_uuid), file->table_uuid, file->where.uri);
+    const char *name = text_format(scope, "%" PRId64 " %zu %s %s", file->size, strlen(file->origin),
+                                   file->origin, file->where.uri);
     reader *in = *out = NEW(scope, reader);
     digest hash;
     TRY_ALLOC(in && name && sha256(slice_of(name), &hash), err);

@@ -16,13 +16,6 @@ enum {
     SCOPE_FIELD_ID = 2147483000 /* above any table's ids, and below the reserved ones */
 };
 
-bool spec_is_partitioned(const partition_spec *spec) {
-    for (size_t i = 0; i < spec->field_count; i++)
-        if (spec->fields[i].transform.kind != TRANSFORM_VOID)
-            return true;
-    return false;
-}
-
 static bool is_plain_bucket(const shown_table *shown, const partition_field *field) {
     const schema_field *source = type_child_by_id(&shown->columns.columns, field->source_id);
     return field->transform.kind == TRANSFORM_BUCKET && source &&
@@ -95,7 +88,7 @@ static void write_scope_value(buf *out, const table_metadata *table, const parti
 status entry_scope(arena *scope, const entry_layout *layout, const data_file *file,
                    const char **out, error *err) {
     *out = "";
-    if (!layout->has_scope || !spec_is_partitioned(layout->spec))
+    if (!layout->has_scope || partition_spec_is_empty(layout->spec))
         return OK;
     buf text = buf_make(scope, MIB);
     buf_int(&text, layout->spec->id);
@@ -229,10 +222,12 @@ static status add_implied(arena *scope, const entry_layout *layout, const data_t
     return OK;
 }
 
-status entry_serve(arena *scope, const entry_layout *layout, const data_file *file,
+status entry_serve(arena *scope, const entry_layout *layout, const manifest_entry *entry,
                    served_file *out, error *err) {
+    const data_file *file = &entry->file;
     const data_type *columns = &layout->shown->columns.columns;
     *out = (served_file){.path = text_copy(scope, file->path),
+                         .added_by = entry->snapshot_id,
                          .size = file->size,
                          .is_delete = file->content != CONTENT_DATA,
                          .may_hold_nan = may_hold_nan(columns, file)};
@@ -256,6 +251,6 @@ status entry_serve(arena *scope, const entry_layout *layout, const data_file *fi
         buf_format(&parts, " %d%c", implied->field_id, implied->value.data ? '=' : '!');
         buf_hex(&parts, implied->value.data, implied->value.size);
     }
-    buf_format(&parts, " /%s", out->path);
+    buf_format(&parts, " %" PRId64 " /%s", out->added_by, out->path);
     return fingerprint_of_buf(&parts, &out->etag, err);
 }

@@ -19,8 +19,6 @@ typedef struct {
     schema header_schema;      /* the shown one, and the scope's column */
 } entry_layout;
 
-bool spec_is_partitioned(const partition_spec *spec);
-
 status entry_layout_make(arena *scope, const table_metadata *table, const shown_table *shown,
                          int32_t spec_id, scope_mode scopes, entry_layout *out, error *err);
 
@@ -33,7 +31,7 @@ status entry_show(arena *scope, const entry_layout *layout, const manifest_entry
                   error *err);
 
 /* The result borrows from none of them. */
-status entry_serve(arena *scope, const entry_layout *layout, const data_file *file,
+status entry_serve(arena *scope, const entry_layout *layout, const manifest_entry *entry,
                    served_file *out, error *err);
 
 #endif

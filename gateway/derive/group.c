@@ -26,8 +26,9 @@ static status add_entry(group_builder *builder, const manifest_entry *entry,
     return entry_show(builder->work, &builder->layout, entry, served, scope_text, slot, err);
 }
 
-static status serve_file(group_builder *builder, const data_file *file, const served_file **out,
-                         error *err) {
+static status serve_file(group_builder *builder, const manifest_entry *entry,
+                         const served_file **out, error *err) {
+    const data_file *file = &entry->file;
     if (file->key_metadata.size > 0)
         return FAIL(err, ERR_UNSUPPORTED, "it is encrypted, which ClickHouse cannot read");
     SCRATCH(work);
@@ -35,7 +36,7 @@ static status serve_file(group_builder *builder, const data_file *file, const se
     TRY(storage_locate(&work, builder->store, file->path, &checked, err));
     served_file *served = NEW(builder->scope, served_file);
     TRY_ALLOC(*out = served, err);
-    TRY(entry_serve(builder->scope, &builder->layout, file, served, err));
+    TRY(entry_serve(builder->scope, &builder->layout, entry, served, err));
     const char *base = builder->layout.shown->location;
     TRY(builder->recipe->only_added
             ? appended_path(builder->scope, base, builder->row, &checked, &served->shown_path, err)
@@ -53,7 +54,7 @@ static status add_file(group_builder *builder, const manifest_entry *entry, erro
     const served_file *served = NULL;
     const char *scope_text = NULL;
     group *out = builder->out;
-    TRY(serve_file(builder, file, &served, err));
+    TRY(serve_file(builder, entry, &served, err));
     TRY(entry_scope(builder->work, &builder->layout, file, &scope_text, err));
     hazards_note(&out->hazards, builder->layout.table, builder->layout.shown, entry, served);
     const text_list *everywhere = &builder->recipe->data_scopes;

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const char *path; /* as in the manifest */
     const char *shown_path;
+    int64_t added_by; /* a snapshot; a path that left the table may return with other bytes */
     int64_t size;
     int64_t shown_size; /* with room for the derived footer */
     footer_kind footer;

@@ -5,7 +5,6 @@
 
 #include "base/parallel.h"
 #include "gateway/derive/appended.h"
-#include "gateway/derive/entry.h"
 #include "gateway/derive/object_key.h"
 #include "gateway/derive/table_json.h"
 
@@ -73,8 +72,7 @@ static status live_rows(arena *scope, const manifest_list *all, manifest_list *o
 }
 
 static bool is_partitioned(const table_metadata *table, const manifest_file *row) {
-    const partition_spec *spec = metadata_spec(table, row->spec_id);
-    return !spec || spec_is_partitioned(spec);
+    return !partition_spec_is_empty(metadata_spec(table, row->spec_id));
 }
 
 static scope_mode choose_scopes(const table_metadata *table, const manifest_list *rows) {
@@ -124,8 +122,8 @@ static status name_group(const shown_table *shown, group_ref *ref, error *err) {
                shown->location);
     for (size_t i = 0; i < recipe->rows.count; i++) {
         const manifest_file *row = &recipe->rows.files[i];
-        int64_t inherited[] = {row->content, row->spec_id, row->sequence_number, row->first_row_id,
-                               recipe->only_added ? row->added_snapshot_id : ABSENT};
+        int64_t inherited[] = {row->content,      row->spec_id,           row->sequence_number,
+                               row->first_row_id, row->added_snapshot_id, recipe->only_added};
         buf_append(&parts, inherited, sizeof inherited);
         buf_append(&parts, row->path, strlen(row->path) + 1);
     }

@@ -87,7 +87,7 @@ static void set_up(void) {
     pairs_add(&test_scope, &keys, "s3.secret-access-key", "secret");
     store = storage_from_properties(&keys);
     store.due = deadline_in(100000);
-    file = (cached_file){.store = &store, .size = FILE_BYTES, .table_uuid = "first"};
+    file = (cached_file){.store = &store, .size = FILE_BYTES, .origin = "first"};
     ASSERT_OK(location_parse(&test_scope, "s3://bucket", VECTOR_PUSH(&test_scope, &store.allowed),
                              &test_error));
     ASSERT_OK(location_parse(&test_scope, "s3://bucket/data", &file.where, &test_error));
@@ -236,7 +236,7 @@ Test(byte_cache, a_table_created_again_gets_its_own_bytes) {
     ASSERT_OK(check(0, 100, &test_error));
     reopen();
     contents[50] ^= 1;
-    file.table_uuid = "second";
+    file.origin = "second";
     ASSERT_OK(check(0, 100, &test_error));
 }
 

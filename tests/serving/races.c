@@ -22,7 +22,7 @@ enum {
 
 static char contents[FILE_BYTES];
 static storage store;
-static cached_file file = {.store = &store, .size = FILE_BYTES, .table_uuid = "table"};
+static cached_file file = {.store = &store, .size = FILE_BYTES, .origin = "table"};
 static byte_cache *bytes;
 static cache *offsets;
 static socket_address server;

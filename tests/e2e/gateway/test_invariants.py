@@ -8,6 +8,7 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
+from harness.commits import parquet
 from harness.gateway import Gateway
 from harness.process import free_port, wait_until
 from harness.tables import create_orders, head_id, orders
@@ -178,6 +179,19 @@ def test_g4_each_lookup_asks_the_catalog(site, name):
     assert listing(site.gateway, site.gateway.table_url(name))[0] == 200
     table.append(orders([2]))
     assert f"_{head_id(table)}_" in site.gateway.table_url(name)
+
+
+def test_g4_a_path_that_returns_with_other_rows_is_read_anew(site, name):
+    table = create_orders(site.catalog, name)
+    path, sizes = f"{table.location()}/today.parquet", set()
+    for number in (3, 4):
+        contents = parquet(orders([number]))
+        sizes.add(len(contents))
+        site.catalog.storage.write(path, contents)
+        table.add_files([path])
+        site.gives(name, [number])
+        table.delete()
+    assert len(sizes) == 1
 
 
 def test_g5_a_failure_has_a_status_that_clickhouse_neither_retries_nor_skips(site, name):

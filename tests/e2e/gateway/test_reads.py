@@ -69,6 +69,13 @@ def test_clickhouse_caches_confuse_no_two_pins(site, name):
     gives([2, 3, 4], [])
 
 
+def test_the_database_reads_on_after_a_format_upgrade(site, name):
+    create_orders(site.catalog, name, [1])
+    site.gives(name, [1])
+    site.catalog.commit(name, [{"action": "upgrade-format-version", "format-version": 3}]).ok()
+    site.gives(name, [1])
+
+
 @pytest.mark.parametrize("transform", [IdentityTransform(), BucketTransform(16)], ids=str)
 def test_a_filter_on_a_partition_skips_the_others(site, name, transform):
     table = create_orders(site.catalog, name, properties={"write.metadata.metrics.default": "none"})
