@@ -144,7 +144,8 @@ static status judge(arena *kept, client *from, const resolved_table *table, read
     }
     if (result == ERR_TIMEOUT)
         error_advise(err, "the next call goes on from what was read");
-    if (result == OK || result == ERR_MEMORY || in_doubt)
+    /* The reader would take a manifest that was cut off for a whole one. */
+    if (result == OK || result == ERR_MEMORY || result == ERR_MALFORMED || in_doubt)
         return result;
     *out = estimate;
     *is_final = result != ERR_TIMEOUT && result != ERR_UNAVAILABLE;

@@ -12,12 +12,24 @@ typedef struct {
     const char *path;
     const manifest_file *row;
     manifest_detail detail;
+    const snapshot *owner; /* of a list */
 } wanted_file;
 
 typedef union {
     manifest_list list;
     manifest entries;
 } parsed_file;
+
+/* A list that was cut off after its Avro header still parses, as an empty one. */
+static status check_emptiness(const snapshot *of, error *err) {
+    SCRATCH(work);
+    pairs summary = {0};
+    TRY(snapshot_summary(&work, of, &summary, err));
+    if (pairs_int(&summary, "total-data-files", 0) > 0)
+        return FAIL(err, ERR_MALFORMED, "manifest list %s is empty, but its snapshot has files",
+                    of->manifest_list);
+    return OK;
+}
 
 static status fetch(arena *scope, const manifest_source *source, const location *where,
                     const wanted_file *wanted, const parsed_file **out, error *err) {
@@ -33,7 +45,7 @@ static status fetch(arena *scope, const manifest_source *source, const location 
     else
         TRY_IN(manifest_list_parse(scope, contents, &file->list, err), err, "manifest list %s",
                where->uri);
-    return OK;
+    return !wanted->row && file->list.count == 0 ? check_emptiness(wanted->owner, err) : OK;
 }
 
 /* Entries inherit from their row, and two lists can give one manifest different row ids. */
@@ -74,7 +86,7 @@ status manifest_load(arena *scope, const manifest_source *source, const manifest
     if (row->key_metadata.size > 0)
         return FAIL(err, ERR_UNSUPPORTED, "manifest %s is encrypted", row->path);
     const parsed_file *file = NULL;
-    TRY(load(scope, source, &(wanted_file){row->path, row, detail}, &file, err));
+    TRY(load(scope, source, &(wanted_file){row->path, row, detail, NULL}, &file, err));
     *out = file->entries;
     return OK;
 }
@@ -96,7 +108,7 @@ static bool take_cached(arena *scope, const load_job *job, size_t index) {
         storage_locate(&work, job->source->store, row->path, &where, &ignored) != OK)
         return false;
     const char *key =
-        cache_key(&work, job->source, &where, &(wanted_file){row->path, row, job->detail});
+        cache_key(&work, job->source, &where, &(wanted_file){row->path, row, job->detail, NULL});
     const parsed_file *file = key ? cache_get(job->source->parsed, slice_of(key), scope) : NULL;
     if (file)
         job->loaded[index] = file->entries;
@@ -164,7 +176,7 @@ status manifest_list_load(arena *scope, const manifest_source *source, const sna
     if (!of->manifest_list)
         return make_up_rows(scope, source, of, out, err);
     const parsed_file *file = NULL;
-    TRY(load(scope, source, &(wanted_file){.path = of->manifest_list}, &file, err));
+    TRY(load(scope, source, &(wanted_file){.path = of->manifest_list, .owner = of}, &file, err));
     *out = file->list;
     return OK;
 }

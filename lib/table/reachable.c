@@ -81,17 +81,6 @@ typedef struct {
     size_t missing_count;
 } walk;
 
-/* A list that was cut off after its Avro header still parses, as an empty one. */
-static status check_emptiness(const snapshot *of, error *err) {
-    SCRATCH(work);
-    pairs summary = {0};
-    TRY(snapshot_summary(&work, of, &summary, err));
-    if (of->manifest_list && pairs_int(&summary, "total-data-files", 0) > 0)
-        return FAIL(err, ERR_MALFORMED, "manifest list %s is empty, but its snapshot has files",
-                    of->manifest_list);
-    return OK;
-}
-
 static status read_one(void *context, size_t index, arena *scope, error *err) {
     const walk *state = context;
     reading *one = &state->readings[index];
@@ -99,8 +88,6 @@ static status read_one(void *context, size_t index, arena *scope, error *err) {
     status result =
         one->row ? manifest_load(scope, &uncached, one->row, MANIFEST_NO_STATS, &one->entries, err)
                  : manifest_list_load(scope, &state->source, one->of, &one->list, err);
-    if (result == OK && !one->row && one->list.count == 0)
-        result = check_emptiness(one->of, err);
     bool unreadable = result == ERR_MALFORMED || result == ERR_DENIED || result == ERR_INVALID ||
                       result == ERR_UNSUPPORTED;
     if (result != ERR_NOT_FOUND && !(unreadable && state->set->skips_unreadable))
