@@ -6,6 +6,7 @@
 
 #include "iceberg/name_mapping.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -38,7 +39,7 @@ static const struct {
     [FAULT_NULL_STRUCT] = {"null-struct",
                            "is required in a struct that may be NULL, and ClickHouse would read it "
                            "as 0 there",
-                           "make that field optional"},
+                           "read it through the gateway"},
     [FAULT_ORC_UUID] = {"orc-uuid",
                         "is a UUID in ORC or Avro files, which ClickHouse would misread",
                         REWRITE " as Parquet"},
@@ -158,6 +159,7 @@ typedef struct {
     const manifest_facts *const *facts;
     size_t count;
     reader_findings *found;
+    bool lost_schema; /* of some live data file */
     bool out_of_memory;
 } inquiry;
 
@@ -190,13 +192,23 @@ static bool has_orc_data(const inquiry *in) {
 }
 
 static const char *name_mapping_of(const table_metadata *table) {
-    return pairs_get(&table->properties, "schema.name-mapping.default");
+    return pairs_get(&table->properties, NAME_MAPPING_PROPERTY);
 }
 
 /* Deletes. */
 
+/* Iceberg's writers store such a name in Parquet and Avro with escapes, as in order_x2Did. */
+static bool is_escaped_in_files(const char *name) {
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+        if (*at < 0x80 && *at != '_' && !isalnum(*at))
+            return true;
+    return isdigit((unsigned char)*name);
+}
+
 /* The reader finds a key by its name in the delete file and in each data file's schema. */
 static bool is_steady_key(const table_metadata *table, const schema_field *key) {
+    if (is_escaped_in_files(key->name))
+        return false;
     for (size_t i = 0; i < table->schema_count; i++) {
         const schema_field *twin = type_child_by_id(&table->schemas[i].columns, key->id);
         if (!twin || !text_equal(twin->name, key->name) || !type_equal(&twin->type, &key->type))
@@ -291,6 +303,24 @@ static bool lost_a_schema(const table_metadata *table) {
     return false;
 }
 
+/* So does a field id that was given out and that no schema has. */
+static bool lost_a_field(inquiry *in) {
+    SCRATCH(work);
+    const table_metadata *table = in->of->metadata;
+    id_set known = {0};
+    for (size_t i = 0; i < table->schema_count; i++)
+        in->out_of_memory |= !id_set_add_all(&work, &known, &table->schemas[i].columns);
+    return (int64_t)known.count < table->last_column_id;
+}
+
+/* The reader takes a schema that the table no longer has from the manifest's header. In it, any
+ * name may have meant another column, and any field may have been required. */
+static bool has_lost_schema(const inquiry *in, const manifest_facts *facts) {
+    return facts->oldest_data != ABSENT &&
+           (facts->is_estimate ? lost_a_schema(in->of->metadata)
+                               : !metadata_schema(in->of->metadata, facts->schema_id));
+}
+
 static bool was_widened(const table_metadata *table, const schema_field *field) {
     for (size_t i = 0; i < table->schema_count; i++) {
         const schema_field *twin = type_find_id(&table->schemas[i].columns, field->id);
@@ -302,7 +332,7 @@ static bool was_widened(const table_metadata *table, const schema_field *field) 
 
 static void check_field(inquiry *in, const schema_field *field, bool parent_may_be_null) {
     const table_metadata *table = in->of->metadata;
-    bool was_required = false;
+    bool was_required = in->lost_schema;
     for (size_t i = 0; (field->initial_default || parent_may_be_null) && i < table->schema_count;
          i++) {
         const schema_field *twin = type_find_id(&table->schemas[i].columns, field->id);
@@ -385,7 +415,8 @@ bool statistics_may_be_stale(const table_metadata *table) {
 static void suspect_names(inquiry *in) {
     SCRATCH(work);
     const table_metadata *table = in->of->metadata;
-    bool by_name = name_mapping_of(table) || has_orc_data(in), agree = true;
+    bool by_name = name_mapping_of(table) || has_orc_data(in);
+    bool agree = !by_name || !(in->lost_schema || lost_a_field(in));
     for (size_t i = 0; by_name && i < table->schema_count; i++) {
         /* An id that is too high shows that an older schema has been removed. */
         agree &= (size_t)table->schemas[i].id < table->schema_count &&
@@ -413,7 +444,7 @@ static void suspect_partitions(inquiry *in, const manifest_facts *facts) {
 status faults_find(arena *scope, const reader_subject *of, const manifest_facts *const *facts,
                    size_t count, reader_findings *out, error *err) {
     *out = (reader_findings){0};
-    inquiry in = {scope, of, facts, count, out, false};
+    inquiry in = {.scope = scope, .of = of, .facts = facts, .count = count, .found = out};
     if (!of->snapshot->manifest_list)
         note(&in, FAULT_LOOSE_METADATA, "it");
     for (size_t i = 0; i < of->metadata->snapshot_count; i++)
@@ -428,13 +459,15 @@ status faults_find(arena *scope, const reader_subject *of, const manifest_facts 
         if (facts[i]->is_loose)
             note(&in, FAULT_LOOSE_METADATA, "it");
         suspect_partitions(&in, facts[i]);
+        in.lost_schema |= has_lost_schema(&in, facts[i]);
     }
     suspect_names(&in);
     bool is_stale = statistics_may_be_stale(of->metadata);
     for (size_t i = 0; i < of->columns->field_count; i++) {
         const schema_field *column = &of->columns->fields[i];
         check_field(&in, column, false);
-        if (may_hold_nans(&in, column) || was_redefined(of->metadata, column) || is_stale)
+        if (may_hold_nans(&in, column) || was_redefined(of->metadata, column) || is_stale ||
+            in.lost_schema)
             TRY_ALLOC(id_set_add(scope, &out->unfiltered, column->id), err);
     }
     out->fails_prewhere |= out->unfiltered.count > 0;

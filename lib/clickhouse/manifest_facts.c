@@ -40,6 +40,7 @@ bool id_set_add_all(arena *scope, id_set *set, const data_type *parent) {
 
 manifest_facts manifest_facts_make(int32_t spec_id) {
     return (manifest_facts){.spec_id = spec_id,
+                            .schema_id = ABSENT,
                             .oldest_data = ABSENT,
                             .oldest_orc_data = ABSENT,
                             .newest_position_delete = ABSENT,
@@ -150,6 +151,7 @@ status manifest_facts_of(arena *scope, const manifest *contents, const char *fol
     location folder;
     TRY(location_parse(&work, folder_text, &folder, err));
     *out = manifest_facts_make(contents->spec_id);
+    out->schema_id = contents->schema_id;
     out->is_loose = contents->is_loose;
     for (size_t i = 0; i < contents->count; i++) {
         const manifest_entry *entry = &contents->entries[i];

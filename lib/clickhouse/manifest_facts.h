@@ -20,6 +20,7 @@ bool id_set_add_all(arena *scope, id_set *set, const data_type *parent);
  * manifest has no such file. */
 typedef struct {
     int32_t spec_id;
+    int32_t schema_id; /* see manifest.schema_id */
     int64_t oldest_data;
     int64_t oldest_orc_data;
     int64_t newest_position_delete;

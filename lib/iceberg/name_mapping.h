@@ -7,6 +7,8 @@
 #include "base/map.h"
 #include "iceberg/schema.h"
 
+#define NAME_MAPPING_PROPERTY "schema.name-mapping.default"
+
 /* One level of a mapping. Of several entries with one name or id, the first counts. */
 typedef struct {
     json *source;

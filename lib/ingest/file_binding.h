@@ -5,8 +5,7 @@
 
 #include "datafile/footer.h"
 #include "iceberg/manifest/manifest.h"
-
-#define NAME_MAPPING_PROPERTY "schema.name-mapping.default"
+#include "iceberg/name_mapping.h"
 
 /* "all", "default" or "clickhouse": which readers must cope with a registered file. */
 #define READERS_PROPERTY "icefence.register.readers"

@@ -107,8 +107,8 @@ static status bind_struct(const binder *in, const file_column *parent, const nam
                                  : FAIL(in->err, ERR_UNSUPPORTED, "it has none of today's fields");
 }
 
-static status bind_collection(const binder *in, const file_column *stored, const name_mapping *mapping,
-                              data_type *type) {
+static status bind_collection(const binder *in, const file_column *stored,
+                              const name_mapping *mapping, data_type *type) {
     const schema_field *wanted = type->fields;
     TRY_ALLOC(type->fields = NEW_ARRAY(in->scope, schema_field, type->field_count), in->err);
     for (size_t i = 0; i < type->field_count; i++) {
@@ -156,7 +156,7 @@ status file_columns_bind(arena *scope, const table_metadata *table, const data_t
     binder in = {scope, table, file_column_has_ids(&file->root), err};
     name_mapping *mapping = NULL;
     if (!in.by_id) {
-        const char *text = pairs_get(&table->properties, "schema.name-mapping.default");
+        const char *text = pairs_get(&table->properties, NAME_MAPPING_PROPERTY);
         status parsed = text ? name_mapping_parse(scope, text, &mapping, err) : ERR_NOT_FOUND;
         TRY_ALLOC(parsed != ERR_MEMORY, err);
         if (parsed != OK)

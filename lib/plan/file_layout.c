@@ -15,9 +15,11 @@ typedef struct {
     VECTOR(size_t) missed;
 } layout_job;
 
+/* A path that left the table may return with other bytes, and is then another snapshot's. */
 static slice file_key(arena *work, const manifest_source *source, const table_file *file) {
-    return slice_of(text_format(work, "shape %" PRId64 " %s %s", file->file->size,
-                                source->cache_space, file->where.uri));
+    int64_t added_by = file->entry ? file->entry->snapshot_id : ABSENT;
+    return slice_of(text_format(work, "shape %" PRId64 " %" PRId64 " %s %s", added_by,
+                                file->file->size, source->cache_space, file->where.uri));
 }
 
 static slice shape_key(const digest *shape) {

@@ -5,10 +5,9 @@
 #ifndef ICEFENCE_TABLE_GATEWAY_PIN_H
 #define ICEFENCE_TABLE_GATEWAY_PIN_H
 
+#include "iceberg/name_mapping.h"
 #include "table/fingerprint.h"
 #include "table/resolve.h"
-
-#define NAME_MAPPING_PROPERTY "schema.name-mapping.default"
 
 /* Two kinds of file are shown under a made-up path, whose parts plan/changes_gateway.c reads back.
  * Both end with the real bucket and key. Those of a pin with `after` are in

@@ -334,6 +334,78 @@ def test_an_initial_default_outlives_the_schema_without_it(world):
     assert rows_without_storage_checks(world, "d") == [7, 8]
 
 
+def remove_schemas(world, *ids):
+    world.do("expire")
+    world.catalog.commit(world.name, [{"action": "remove-schemas", "schema-ids": ids}]).ok()
+
+
+def test_a_filter_finds_columns_that_traded_names_in_a_removed_schema(world):
+    world.create(x="int", y="int")
+    world.do("append", rows=[{"id": 1, "x": 1, "y": 50}])
+    for old, new in ("xz", "yx", "zy"):
+        world.do("alter", how="rename", name=old, to=new)
+    world.do("append", rows=[{"id": 2, "x": 7, "y": 7}])
+    remove_schemas(world, 0, 1, 2)
+    world.gives([1], where="x = 50")
+
+
+def test_a_field_that_only_a_removed_schema_required_is_null_with_its_struct(world):
+    leaf = {"id": 10, "name": "y", "type": "int", "required": True}
+    world.create(s={"type": "struct", "fields": [leaf]})
+    world.append("s", [{"y": 5}, None])
+    world.do("alter", how="loosen", name="s.y")
+    world.append("s", [None], first=3)
+    remove_schemas(world, 0)
+    world.gives([5, None, None], columns="s.y")
+
+
+def test_an_orc_file_does_not_lend_a_column_that_no_schema_remembers(world):
+    world.create(x="int")
+    world.do("alter", how="add", name="k", to="int")
+    world.do("append", rows=[{"id": 1, "x": 1, "k": 1}], format="orc")
+    world.do("alter", how="drop", name="k")
+    world.append("x", [2], first=2, format="orc")
+    world.do("rewrite manifests")
+    remove_schemas(world, 1)
+    world.do("alter", how="add", name="k", to="int")
+    world.do("append", rows=[{"id": 3, "x": 3, "k": 3}], format="orc")
+    forget_history(world)
+    world.gives([None, None, 3], columns="k")
+
+
+def test_an_equality_delete_finds_a_key_whose_name_is_escaped_in_files(world):
+    world.create(**{"order-id": "string"})
+    world.append("order-id", ["a", "b"])
+    world.delete("order-id", [{"id": 1, "order-id": "a"}])
+    world.gives([2])
+
+
+@pytest.mark.parametrize(("file", "words"), [("snap-*", "is empty"), ("*-m0", "cut off")])
+def test_a_list_or_a_manifest_without_its_blocks_is_not_an_empty_table(world, file, words):
+    world.create(x="int")
+    world.append("x", [1])
+    (path,) = local_path(world.location).glob(f"metadata/{file}.avro")
+    whole = path.read_bytes()
+    marker = whole[-16:]
+    path.write_bytes(whole[: whole.index(marker)] + marker)
+    for plan in PLANS:
+        sql = f"SELECT * FROM eval(iceberg_safe_attach('{plan}:{world.name}'))"
+        assert words in world.engine.refusal(sql)
+    path.write_bytes(whole)
+    world.gives([1])
+
+
+def test_a_path_that_returns_with_other_columns_is_read_anew(world):
+    world.create(a="long", b="long")
+    world.do("map names")
+    path = local_path(world.location) / "again.parquet"
+    for column, expected in (("a", 5), ("b", None)):
+        pq.write_table(pa.table({"id": [1], column: [5]}), path)
+        world.do("import", path=str(path), rows=[{"id": 1, "a": None, "b": None}], metrics=False)
+        world.gives([expected], columns="a")
+        world.do("drop file", id=1)
+
+
 def test_an_avro_file_does_not_lend_a_dropped_column_to_its_namesake(world):
     world.create(x="int")
     world.append("x", [1], format="avro")
