@@ -110,11 +110,11 @@ static status judge_footers(arena *kept, client *from, const resolved_table *tab
     return OK;
 }
 
-static status has_deletes(const snapshot *of, bool *answer, error *err) {
+static status has_any(const snapshot *of, const char *total, bool *answer, error *err) {
     SCRATCH(work);
     pairs summary;
     TRY(snapshot_summary(&work, of, &summary, err));
-    *answer = pairs_int(&summary, "total-delete-files", 0) != 0;
+    *answer = pairs_int(&summary, total, 0) != 0;
     return OK;
 }
 
@@ -123,9 +123,10 @@ static status judge(arena *kept, client *from, const resolved_table *table, read
                     bool *is_final, error *err) {
     reader_subject of = {table->metadata, table->snapshot, &table->schema->columns};
     reader_findings estimate;
-    bool deletes = false;
+    bool deletes = false, files = false;
     TRY(faults_estimate(kept, &of, &estimate, err));
-    TRY(has_deletes(table->snapshot, &deletes, err));
+    TRY(has_any(table->snapshot, "total-delete-files", &deletes, err));
+    TRY(has_any(table->snapshot, "total-data-files", &files, err));
     bool in_doubt = estimate.needs_footers || faults_refuse(&estimate, err) != OK;
     *out = estimate;
     *is_final = true;
@@ -145,7 +146,8 @@ static status judge(arena *kept, client *from, const resolved_table *table, read
     if (result == ERR_TIMEOUT)
         error_advise(err, "the next call goes on from what was read");
     /* The reader would take a manifest that was cut off for a whole one. */
-    if (result == OK || result == ERR_MEMORY || result == ERR_MALFORMED || in_doubt)
+    in_doubt |= result == ERR_MALFORMED && files;
+    if (result == OK || result == ERR_MEMORY || in_doubt)
         return result;
     *out = estimate;
     *is_final = result != ERR_TIMEOUT && result != ERR_UNAVAILABLE;
