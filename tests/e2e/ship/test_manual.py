@@ -2,13 +2,14 @@
 
 import re
 import shlex
+import subprocess
 
 import pyarrow.parquet as pq
 import pytest
 
 from harness import tables
 from harness.gateway import Gateway
-from harness.install import ROOT
+from harness.install import ROOT, binary
 from harness.manual import FENCED, PAGES, blocks, page, statements
 from harness.worker import XML_CONFIG
 
@@ -115,6 +116,13 @@ def test_every_page_names_real_commands_and_options(new_host):
     assert calls
     for call in calls:
         host.run(*shlex.split(call.split(" | ")[0], comments=True), "--help")
+
+
+def test_the_catalog_servers_examples_name_real_options():
+    usage = subprocess.check_output([binary("icefence-catalog"), "--help"], text=True)
+    options = re.findall(r"--[a-z-]+", "".join(blocks(page("docs/catalog-server.md"), "sh")))
+    assert options
+    assert [option for option in options if f"  {option} " not in usage] == []
 
 
 @pytest.fixture
