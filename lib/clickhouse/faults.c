@@ -411,17 +411,19 @@ bool statistics_may_be_stale(const table_metadata *table) {
     return false;
 }
 
+bool names_may_differ(const reader_subject *of) {
+    for (size_t i = 0; i < of->metadata->schema_count; i++)
+        if (!names_agree(of->columns, &of->metadata->schemas[i].columns))
+            return true;
+    return lost_a_schema(of->metadata);
+}
+
 /* The reader finds the columns of ORC files, and of Parquet files without field ids, by name. */
 static void suspect_names(inquiry *in) {
     SCRATCH(work);
     const table_metadata *table = in->of->metadata;
     bool by_name = name_mapping_of(table) || has_orc_data(in);
-    bool agree = !by_name || !(in->lost_schema || lost_a_field(in));
-    for (size_t i = 0; by_name && i < table->schema_count; i++) {
-        /* An id that is too high shows that an older schema has been removed. */
-        agree &= (size_t)table->schemas[i].id < table->schema_count &&
-                 names_agree(in->of->columns, &table->schemas[i].columns);
-    }
+    bool agree = !by_name || !(in->lost_schema || lost_a_field(in) || names_may_differ(in->of));
     if (agree && name_mapping_of(table)) {
         name_mapping *mapping = NULL;
         error err;

@@ -60,6 +60,9 @@ status faults_find(arena *scope, const reader_subject *of, const manifest_facts 
  * table's identifier fields for the key of its equality deletes. */
 status faults_estimate(arena *scope, const reader_subject *of, reader_findings *out, error *err);
 
+/* Whether older files may call a column by another name, or use its name for another column. */
+bool names_may_differ(const reader_subject *of);
+
 typedef struct {
     const char *path;
     const footer *layout;

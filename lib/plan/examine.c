@@ -135,7 +135,9 @@ static status judge(arena *kept, client *from, const resolved_table *table, read
 
     in_doubt |= deletes;
     resolved_table hurried = *table;
-    if (!in_doubt) /* leaves time to answer without the manifests */
+    /* Any table may hold ORC files, which are read by name. So a slow store is waited for. */
+    bool must_wait = in_doubt || names_may_differ(&of);
+    if (!must_wait) /* leaves time to answer without the manifests */
         hurried.store.due = deadline_in(deadline_left_ms(table->store.due) / 2);
     manifest_source source = manifest_source_of(from, &hurried);
     status result = judge_manifests(kept, &source, &of, out, err);
@@ -147,10 +149,11 @@ static status judge(arena *kept, client *from, const resolved_table *table, read
         error_advise(err, "the next call goes on from what was read");
     /* The reader would take a manifest that was cut off for a whole one. */
     in_doubt |= result == ERR_MALFORMED && files;
-    if (result == OK || result == ERR_MEMORY || in_doubt)
+    bool may_pass = result == ERR_TIMEOUT || result == ERR_UNAVAILABLE;
+    if (result == OK || result == ERR_MEMORY || in_doubt || (must_wait && may_pass))
         return result;
     *out = estimate;
-    *is_final = result != ERR_TIMEOUT && result != ERR_UNAVAILABLE;
+    *is_final = !may_pass;
     return OK;
 }
 

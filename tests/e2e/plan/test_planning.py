@@ -16,6 +16,7 @@ from harness.commits import parquet
 from harness.snapshots import delete_first_row
 from harness.storage import local_path
 from harness.tables import create_orders, orders
+from harness.web import Reply
 
 pytestmark = pytest.mark.catalogs("java")
 on_both_stores = pytest.mark.catalogs("java", "java-s3")
@@ -113,6 +114,17 @@ def test_a_new_commit_costs_only_its_own_files(catalog, host, new_proxy, name):
 
 
 @on_both_stores
+@pytest.mark.catalogs("java-s3")
+def test_a_renamed_column_is_not_read_on_a_guess(catalog, host, new_proxy, name):
+    table = create_orders(catalog, name, [1])
+    store = new_proxy(catalog.storage.endpoint)
+    host.configure({"s3.endpoint": store.url})
+    store.on("GET", r".*-m\d+\.avro", Reply.error(503), times=None)
+    assert explain(host, name, "--plan", "pinned")["plan"] == "pinned"
+    table.update_schema().rename_column("region", "area").commit()
+    assert "cannot tell whether" in host.refusal("attach", name, "--plan", "pinned")
+
+
 def test_footers_decide_which_name_holds_which_field(catalog, host, engine, name):
     table = create_orders(catalog, name, [1])
     swapped = with_ids(total=(1, [2]), id=(3, pa.array([20], pa.int32())), _path=(2, ["eu"]))
