@@ -391,6 +391,7 @@ static status load_with(const follow_job *job, const char *sql, pairs more, erro
     static const pair settings[] = {
         {"insert_allow_materialized_columns", "1"},
         {"insert_null_as_default", "0"},
+        {"transform_null_in", "0"},
         {"insert_deduplicate", "0"},
         {"async_insert", "0"},
         {"max_partitions_per_insert_block", "0"},

@@ -131,6 +131,27 @@ static status find_dead_rows(mirror_attempt *in, dead_rows *dead, error *err) {
     return buf_check(&dead->condition, "the DELETE", err);
 }
 
+/* The DELETE builds its sets under the server's own profile, whose limits may cut them short. */
+static status check_deleted(const mirror_attempt *in, const dead_rows *dead, error *err) {
+    const follow_job *job = in->book->job;
+    if (dead->tables.count == 0 || job->options->dry_run)
+        return OK;
+    clickhouse_result left;
+    clickhouse_query query = {.sql = sql_format(in->scope, "SELECT 1 FROM $t WHERE $s LIMIT 1",
+                                                in->copy, dead->condition.data),
+                              .timeout_ms = PLANNING_TIMEOUT_MS,
+                              .repeatable = true};
+    TRY_ALLOC(pairs_add(in->scope, &query.settings, "apply_deleted_mask", "1") &&
+                  pairs_add(in->scope, &query.settings, "use_query_condition_cache", "0"),
+              err);
+    TRY(clickhouse_run(in->scope, &job->server, &query, &left, err));
+    if (left.row_count > 0)
+        return FAIL(err, ERR_CONFLICT,
+                    "a DELETE left rows behind; look for set_overflow_mode = 'break' in the "
+                    "server's default profile");
+    return OK;
+}
+
 static status delete_rows(mirror_attempt *in, error *err) {
     /* Otherwise a profile could make it return early, or write patch parts, which cannot be cloned.
      */
@@ -147,9 +168,10 @@ static status delete_rows(mirror_attempt *in, error *err) {
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         TRY_ALLOC(pairs_add(in->scope, &query.settings, settings[i].key, settings[i].value), err);
     TRY(job_change_with(job, query, err));
+    status checked = check_deleted(in, &dead, err);
     for (size_t i = 0; i < dead.tables.count; i++)
         TRY(ledger_drop(job, &dead.tables.items[i], err));
-    return OK;
+    return checked;
 }
 
 /* The DELETE comes first, since a file may have gone and come. */

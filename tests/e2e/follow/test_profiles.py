@@ -11,6 +11,7 @@ from harness.clickhouse import QueryError
 from harness.faults import drop
 from harness.front import Front
 from harness.install import ROOT
+from harness.row_changes import RowWriter
 from harness.spark import Spark
 from harness.storage import local_path
 from harness.tables import create_orders, orders, rows
@@ -150,6 +151,24 @@ def test_jobs_under_a_hostile_profile(host, scene_at):
     assert scene.once() == ""
     assert engine.value(f"SELECT count() FROM system.tables WHERE database = '{scene.work}'") == 3
     assert "none of 2 Iceberg tables" in host.run("doctor", status=None).stdout
+
+
+def test_a_mirror_under_a_profile_that_changes_sets(host, scene_at):
+    """The job's user has no limit, but ClickHouse runs a DELETE under its default profile."""
+    profile = {"max_rows_in_set": 4, "set_overflow_mode": "break", "max_block_size": 1000}
+    engine = host.listening_clickhouse(default_profile=profile | {"transform_null_in": 1})
+    scene = scene_at(engine.url)
+    host.configure({"setting.max_rows_in_set": 0}, "clickhouse.default")
+    scene.create()
+    writer = RowWriter(scene.catalog, scene.name)
+    file = writer.data([*orders(range(20_000)).to_pylist(), {"id": -1, "total": None}])
+    writer.commit([file])
+    scene.job("mirror", filter="total NOT IN (1, 2)")
+    scene.once()
+    assert engine.value(f"SELECT count() FROM {scene.name}") == 20_000
+    writer.commit([writer.position_deletes(file, range(19_998))])
+    assert "a DELETE left rows behind" in scene.once()
+    assert scene.ids() == [19_998, 19_999]
 
 
 def test_jobs_under_a_profile_that_rewrites_queries(host, scene_at, cleanup):
