@@ -6,6 +6,7 @@
 #include "clickhouse/expression.h"
 #include "clickhouse/faults.h"
 #include "clickhouse/types.h"
+#include "iceberg/filter_tokens.h"
 #include "plan/snapshot_rows.h"
 #include "table/gateway_pin.h"
 
@@ -40,6 +41,20 @@ static status write_recipe(arena *scope, mirror_layout *layout, error *err) {
     return OK;
 }
 
+/* A filter that keeps other rows takes a reload, and one with now() would at every step. */
+static status read_filter(arena *scope, mirror_layout *layout, error *err) {
+    slice text = slice_of(pairs_text(layout->job->settings, "filter", ""));
+    const filter_token *token = NULL;
+    TRY(filter_parse(scope, text, layout->table->schema, &layout->where, err));
+    TRY(filter_tokens(scope, text, &token, err));
+    for (; token->kind != TOKEN_END; token++)
+        if (token_is(token, "now") && token_is(token + 1, "("))
+            return FAIL(err, ERR_CONFIG,
+                        "now() would reload the target at every step; use today(), which does so "
+                        "once a day");
+    return OK;
+}
+
 status mirror_layout_of(arena *scope, const follow_job *job, const resolved_table *table,
                         mirror_layout *out, error *err) {
     *out = (mirror_layout){.job = job, .table = table, .condition = "1"};
@@ -53,9 +68,7 @@ status mirror_layout_of(arena *scope, const follow_job *job, const resolved_tabl
     clickhouse_names(&names, &out->columns);
     buf_text(&names, ", " FILE_NUMBER_COLUMN ", " POSITION_COLUMN);
     TRY(buf_finish(&names, "the column list", &out->names, err));
-    TRY_IN(filter_parse(scope, slice_of(pairs_text(job->settings, "filter", "")), table->schema,
-                        &out->where, err),
-           err, "the job's key 'filter'");
+    TRY_IN(read_filter(scope, out, err), err, "the job's key 'filter'");
     if (out->where) {
         TRY_IN(clickhouse_filter(&condition, out->where, err), err, "the job's key 'filter'");
         TRY(buf_finish(&condition, "the filter", &out->condition, err));

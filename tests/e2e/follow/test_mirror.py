@@ -6,7 +6,7 @@ import subprocess
 import pyarrow as pa
 import pytest
 from pyiceberg.manifest import FileFormat
-from pyiceberg.types import LongType, StringType
+from pyiceberg.types import LongType, StringType, TimestamptzType
 
 from harness import install
 from harness.faults import Hold, applied, before, reset
@@ -136,6 +136,15 @@ def test_columns_and_a_filter_need_not_include_the_key(scene):
         scene.job("mirror", **{"columns": None, "filter": None, key: value})
         assert said in scene.refusal()
     assert scene.sql.column(copied) == [10, 70, 100]
+
+
+def test_a_filter_may_move_with_the_day_but_not_with_the_second(scene):
+    scene.create([1]).update_schema().add_column("at", TimestamptzType()).commit()
+    scene.job("mirror", filter="at IS NULL OR at > NOW () - INTERVAL 7 DAY")
+    assert "use today()" in scene.refusal()
+    scene.job("mirror", filter="at IS NULL OR at > today() - INTERVAL 7 DAY OR region = 'now()'")
+    scene.once()
+    assert scene.ids() == [1]
 
 
 def test_schema_changes_expiry_and_a_new_table(scene):
