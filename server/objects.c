@@ -5,6 +5,7 @@
 #include "server/purge.h"
 #include "server/registered.h"
 #include "server/swap.h"
+#include "storage/alias.h"
 
 #include <strings.h>
 
@@ -132,8 +133,12 @@ static status check_not_older(call *c, const pointer *old, const version *incomi
     for (size_t i = 0; i < COUNT_OF(counters); i++)
         is_older |=
             member_int(after->root, counters[i], 0) < member_int(before->root, counters[i], 0);
-    for (size_t i = 0; i < earlier.count; i++)
-        is_older |= text_equal(earlier.items[i], incoming->at.location);
+    const char *wanted = NULL, *logged = NULL;
+    TRY(location_key(c->scope, incoming->at.location, &wanted, err));
+    for (size_t i = 0; i < earlier.count; i++) {
+        TRY(location_key(c->scope, earlier.items[i], &logged, err));
+        is_older |= text_equal(logged, wanted);
+    }
     if (is_older && text_equal(document_uuid(before), document_uuid(after)))
         return FAIL(err, ERR_CONFLICT,
                     "%s is an older state of %s; drop the table to go back to it",

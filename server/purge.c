@@ -88,8 +88,14 @@ static status keep_files_of(purge *job, const pointer *at, error *err) {
     if (at->is_view)
         return reachable_add(&job->kept, FILE_OTHER, file.uri, err);
     status result = read_json(&work, job, &file, &metadata, err);
-    if (result == ERR_NOT_FOUND || result == ERR_MALFORMED || result == ERR_DENIED)
-        return lies_nearby(job, &file) ? result : OK;
+    if (result == ERR_NOT_FOUND || result == ERR_MALFORMED || result == ERR_DENIED) {
+        for (size_t i = 0; i < job->folders.count; i++) {
+            TRY(location_respell(&work, &job->folders.items[i], &file, err));
+            if (lies_nearby(job, &file))
+                return result;
+        }
+        return OK;
+    }
     TRY(result);
 
     bool overlaps = false;

@@ -1,12 +1,15 @@
-/* Keeps one row for each file that was ever registered. Its name is the SHA-256 of the file's URI,
- * which may be too long for a key, and its value is "v1 URI". */
+/* Keeps one row for each file that was ever registered. Its name is the SHA-256 of the file's
+ * location_key, which may itself be too long, and its value is "v1 URI". */
 #include "server/registered.h"
 
 #include "base/digest.h"
+#include "storage/alias.h"
 
 static status key_of(call *c, const location *file, row_key *key, error *err) {
     digest sum;
-    TRY_ALLOC(sha256(slice_of(file->uri), &sum), err);
+    const char *name = NULL;
+    TRY(location_key(c->scope, file->uri, &name, err));
+    TRY_ALLOC(sha256(slice_of(name), &sum), err);
     *key = (row_key){"registered", text_copy(c->scope, digest_hex(&sum).text)};
     TRY_ALLOC(key->name, err);
     return OK;

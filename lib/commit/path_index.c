@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "storage/alias.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -55,14 +56,6 @@ static int compare_words(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* A path that does not parse cannot be one of ours, and stays as it is. */
-static status normal_path(arena *scope, const manifest_entry *entry, const char **uri, error *err) {
-    location file;
-    status parsed = location_parse(scope, entry->file.path, &file, err);
-    *uri = parsed == OK ? file.uri : entry->file.path;
-    return parsed == ERR_MEMORY ? parsed : OK;
-}
-
 static status make_record(arena *scope, const manifest_file *row, const manifest_entry *entries,
                           size_t count, const uint64_t **out, error *err) {
     SCRATCH(work);
@@ -72,7 +65,7 @@ static status make_record(arena *scope, const manifest_file *row, const manifest
         const char *uri = NULL;
         if (entries[i].status == ENTRY_DELETED)
             continue;
-        TRY(normal_path(&work, &entries[i], &uri, err));
+        TRY(location_key(&work, entries[i].file.path, &uri, err));
         record[HEADER_WORDS + record[WORD_COUNT]++] = hash_of(uri, 0);
     }
     qsort(record + HEADER_WORDS, record[WORD_COUNT], sizeof *record, compare_words);
@@ -162,7 +155,7 @@ static status manifest_find_files(const manifest_source *source, const manifest_
     TRY(manifest_load(&scope, source, row, MANIFEST_NO_STATS, &loaded, err));
     for (size_t i = 0; i < loaded.count; i++) {
         const char *uri = NULL;
-        TRY(normal_path(&scope, &loaded.entries[i], &uri, err));
+        TRY(location_key(&scope, loaded.entries[i].file.path, &uri, err));
         map_entry *wanted = map_find(files, slice_of(uri));
         if (wanted && loaded.entries[i].status != ENTRY_DELETED)
             wanted->value = files;
@@ -186,7 +179,8 @@ status path_index_find(const path_index *index, const manifest_list *list, map *
                       .list = list,
                       .records = NEW_ARRAY(&scope, const uint64_t *, list->count)};
     uint64_t *hashes = NEW_ARRAY(&scope, uint64_t, files->entries.count);
-    TRY_ALLOC(cover.records && hashes, err);
+    const char **keys = NEW_ARRAY(&scope, const char *, files->entries.count);
+    TRY_ALLOC(cover.records && hashes && keys, err);
     slice file = {0};
     bool damaged = false;
     status loaded = file_read(&scope, index->path, largest_index, &file, err);
@@ -195,13 +189,18 @@ status path_index_find(const path_index *index, const manifest_list *list, map *
                      err));
     save(index, &cover, file.size, damaged || loaded == ERR_LIMIT);
 
+    map by_key = {0};
     for (size_t i = 0; i < files->entries.count; i++) {
-        slice uri = files->entries.items[i].key;
-        hashes[i] = XXH3_64bits_withSeed(uri.data, uri.size, 0);
+        TRY(location_key(&scope, files->entries.items[i].key.data, &keys[i], err));
+        TRY_ALLOC(map_insert(&scope, &by_key, slice_of(keys[i])), err);
+        hashes[i] = hash_of(keys[i], 0);
     }
     for (size_t row = 0; row < list->count; row++)
         if (holds_any(cover.records[row], hashes, files->entries.count))
-            TRY(manifest_find_files(&index->source, &list->files[row], files, err));
+            TRY(manifest_find_files(&index->source, &list->files[row], &by_key, err));
+    for (size_t i = 0; i < files->entries.count; i++)
+        if (map_find(&by_key, slice_of(keys[i]))->value)
+            files->entries.items[i].value = files;
     return OK;
 }
 

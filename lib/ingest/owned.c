@@ -100,8 +100,11 @@ status owned_delete(client *from, const table_ref *table, const char *table_uuid
     fresh.store.due = deadline_in(DELETION_TIMEOUT_MS);
     map files = {0};
     TRY(collect(&scope, &fresh, all, &files, err));
-    reachable_files live = {
-        .scope = &scope, .with_data = true, .only = &files, .step_ms = DELETION_TIMEOUT_MS};
+    reachable_files live = {.scope = &scope,
+                            .with_data = true,
+                            .only = &files,
+                            .spelled_as = &fresh.reply->table_folder,
+                            .step_ms = DELETION_TIMEOUT_MS};
     TRY(reachable_add_table(&live, &(manifest_source){.store = &fresh.store}, fresh.metadata, err));
     for (size_t i = 0; i < files.entries.count; i++) {
         const map_entry *file = &files.entries.items[i];

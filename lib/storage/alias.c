@@ -27,3 +27,18 @@ status location_respell(arena *scope, const location *like, location *file, erro
     TRY_ALLOC(text, err);
     return location_parse(scope, text, file, err);
 }
+
+status location_key(arena *scope, const char *text, const char **key, error *err) {
+    location file;
+    status parsed = location_parse(scope, text, &file, err);
+    *key = parsed == OK ? file.uri : text;
+    if (parsed != OK || !location_is_on_azure(&file))
+        return parsed == ERR_MEMORY ? parsed : OK;
+    const char *bucket = text_lower(scope, slice_of(file.bucket));
+    TRY_ALLOC(bucket, err);
+    int size = (int)strcspn(bucket, ".");
+    TRY_ALLOC(*key = text_format(scope, "azure://%.*s%s/%s", size, bucket,
+                                 past_service(bucket + size), file.path),
+              err);
+    return OK;
+}

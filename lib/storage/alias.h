@@ -12,4 +12,8 @@ static inline bool location_is_on_azure(const location *file) {
 /* Spells `file` as `like` is spelled, if both are in one container. Otherwise leaves it alone. */
 status location_respell(arena *scope, const location *like, location *file, error *err);
 
+/* A key that is equal for all spellings of one file. Off Azure, it is the normalised URI. Text that
+ * is no location is its own key. */
+status location_key(arena *scope, const char *text, const char **key, error *err);
+
 #endif

@@ -4,6 +4,7 @@
 #include "table/reachable.h"
 
 #include "base/parallel.h"
+#include "storage/alias.h"
 
 enum {
     LISTS_AT_ONCE = 128,
@@ -113,14 +114,14 @@ static status read_all(arena *scope, walk *state, reading *readings, size_t coun
 static status add_entry(reachable_files *set, const manifest_entry *entry, error *err) {
     if (entry->status == ENTRY_DELETED && !set->with_removed)
         return OK;
-    if (set->only) {
-        SCRATCH(work);
-        location where;
-        TRY(location_parse(&work, entry->file.path, &where, err));
-        if (!map_find(set->only, slice_of(where.uri)))
-            return OK;
-    }
-    return reachable_add(set, FILE_DATA, entry->file.path, err);
+    if (!set->only)
+        return reachable_add(set, FILE_DATA, entry->file.path, err);
+    SCRATCH(work);
+    location where;
+    TRY(location_parse(&work, entry->file.path, &where, err));
+    TRY(location_respell(&work, set->spelled_as, &where, err));
+    return map_find(set->only, slice_of(where.uri)) ? reachable_add(set, FILE_DATA, where.uri, err)
+                                                    : OK;
 }
 
 static status add_data_files(walk *state, reading *manifests, size_t count, error *err) {

@@ -30,7 +30,8 @@ typedef struct {
      * prove that a file is unreachable. */
     bool skips_unreadable;
     const map *only; /* if set, just the data files whose URIs are its keys are of interest */
-    int64_t step_ms; /* the time for each group of reads, in place of 10 minutes */
+    const location *spelled_as; /* with `only`: a location that is spelled as its URIs are */
+    int64_t step_ms;            /* the time for each group of reads, in place of 10 minutes */
 
     map files[FILE_OTHER + 1]; /* keyed by normalised URI */
     map lists_done;

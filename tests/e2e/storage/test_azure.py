@@ -187,3 +187,64 @@ def test_a_neighbour_under_the_other_scheme_keeps_its_files(
         host.run("register", ours, file)
         fetch("DELETE", f"{catalog.uri}{catalog.table_path(ours)}?purgeRequested=true").ok()
         assert azure.files(f"{spellings[0]}/ours") == [file]
+
+
+def as_wasbs(location):
+    return location.replace("abfss://", "wasbs://").replace(".dfs.", ".blob.")
+
+
+@pytest.fixture
+def both(azure, host, name, tmp_path, cleanup):
+    """An abfss:// table, in a catalog that allows its folder under both schemes."""
+    folder = azure.location(f"data/{name}")
+    flags = ("--allow-location", folder, "--allow-location", as_wasbs(folder))
+    catalog = start_icefence(tmp_path / "catalog", azure, *flags)
+    cleanup.enter_context(catalog.child)
+    host.configure({"uri": catalog.uri, "allowed-locations": f"{folder},{as_wasbs(folder)}"})
+    made = Target(catalog, f"{catalog.new_namespace()}.orders")
+    made.table = tables.create_orders(catalog, made.name, location=f"{folder}/orders")
+    return made
+
+
+def register_table(beside, name, file, **more):
+    path = beside.catalog.table_path(beside.name).removesuffix("tables/orders") + "register"
+    body = {"name": name, "metadata-location": file, **more}
+    return fetch("POST", beside.catalog.uri + path, body)
+
+
+def test_a_file_registered_under_the_other_scheme_outlives_the_log(both):
+    shared = both.table.metadata_location
+    register_table(both, "copy", as_wasbs(shared)).ok()
+    updates = {"write.metadata.previous-versions-max": "1"}
+    updates |= {"write.metadata.delete-after-commit.enabled": "true"}
+    files = []
+    for number in range(4):
+        change = {"action": "set-properties", "updates": {**updates, "n": str(number)}}
+        files.append(both.catalog.commit(both.name, [change]).ok().json()["metadata-location"])
+    assert both.exists(shared)
+    assert not both.exists(files[0])
+
+
+def test_the_other_scheme_does_not_wind_a_table_back(both):
+    first = both.table.metadata_location
+    both.set({"n": "1"})
+    assert b"an older state" in register_table(both, "orders", as_wasbs(first), overwrite=True).body
+
+
+def test_a_damaged_neighbour_under_the_other_scheme_stops_a_purge(azure, both):
+    first, copy = both.table.metadata_location, f"{both.folder}/metadata/copy.metadata.json"
+    azure.write(copy, azure.read(first))
+    register_table(both, "copy", as_wasbs(copy)).ok()
+    azure.delete(copy)
+    path = both.catalog.table_path(both.name)
+    fetch("DELETE", f"{both.catalog.uri}{path}?purgeRequested=true")
+    assert both.exists(first)
+
+
+def test_a_file_that_is_live_under_the_other_scheme_is_not_registered_again(host, both):
+    file = both.stage([1], folder=f"{both.folder}/data")
+    folder = both.folder
+    for location, path, status in ((as_wasbs(folder), as_wasbs(file), 0), (folder, file, 1)):
+        both.catalog.commit(both.name, [{"action": "set-location", "location": location}]).ok()
+        said = host.run("register", both.name, path, status=status).stderr
+    assert "already in the table" in said

@@ -1,3 +1,4 @@
+#include "storage/alias.h"
 #include "storage/storage.h"
 #include "support.h"
 
@@ -19,6 +20,22 @@ Test(location, spellings_meet) {
         cr_expect_str_eq(parsed(cases[i][0]).uri, cases[i][1]);
         cr_expect_str_eq(parsed(cases[i][0]).path, cases[i][2]);
     }
+}
+
+static const char *key_of(const char *text) {
+    const char *key = NULL;
+    ASSERT_OK(location_key(&test_scope, text, &key, &test_error));
+    return key;
+}
+
+Test(location, a_file_has_one_key) {
+    const char *key = key_of("abfss://data@lake.dfs.core.windows.net/t/a");
+    cr_expect_str_eq(key_of("wasb://data@Lake.BLOB.core.windows.net/t/a"), key);
+    cr_expect_str_neq(key_of("abfss://data@lake.dfs.core.windows.net/t/A"), key);
+    cr_expect_str_neq(key_of("abfss://logs@lake.dfs.core.windows.net/t/a"), key);
+    cr_expect_str_neq(key_of("abfss://data@lake.dfs.core.chinacloudapi.cn/t/a"), key);
+    cr_expect_str_eq(key_of("s3a://b/k"), "s3://b/k");
+    cr_expect_str_eq(key_of("hdfs://b/k"), "hdfs://b/k");
 }
 
 static status locate(const char *text) {
