@@ -3,6 +3,7 @@
  * ClickHouse tables that its jobs fill from the table or export to it. */
 #include "clickhouse/sql.h"
 #include "follow/follow.h"
+#include "follow/ledger.h"
 #include "rewrites.h"
 #include "table/gateway_client.h"
 #include "upkeep/leftovers.h"
@@ -11,7 +12,7 @@
 
 static const char out_of_sight[] =
     "versions and backups of the store, files registered from other folders, other hosts' caches "
-    "and jobs, and copies that no job makes";
+    "and jobs, copies that no job makes, and what ClickHouse has dropped but not yet removed";
 
 static status note_file(void *found, const stored_file *file, error *err) {
     (void)err;
@@ -44,7 +45,7 @@ static status search_gateway(leftover_search *search, error *err) {
 
 /* Rows that a lightweight DELETE has only masked count too. */
 static status search_copy(leftover_search *search, const follow_job *job, const sql_table *copy,
-                          error *err) {
+                          const char *remedy, error *err) {
     SCRATCH(work);
     file_reading reading = *search->reading;
     reading.server = &job->server;
@@ -56,7 +57,7 @@ static status search_copy(leftover_search *search, const follow_job *job, const 
     sql_append(&sql, "SELECT count() FROM $t WHERE ", copy);
     TRY(write_match(&sql, search->where, err));
     leftover item = {"clickhouse", text_format(&work, "%s.%s", copy->database, copy->name), ABSENT,
-                     "remove them with ALTER TABLE ... DELETE"};
+                     remedy};
     clickhouse_result reply;
     error cause;
     status result = file_reading_run(&work, &reading, &sql, 1, &reply, &cause);
@@ -64,6 +65,20 @@ static status search_copy(leftover_search *search, const follow_job *job, const 
         item.rows = ABSENT;
     item.remedy = result == OK ? item.remedy : cause.message;
     return item.rows == 0 || result == ERR_NOT_FOUND ? OK : leftover_add(search, item, err);
+}
+
+/* A mirror's spare, or a step that is not yet published, may hold rows that the target lacks. */
+static status search_work_tables(leftover_search *search, const follow_job *job, error *err) {
+    SCRATCH(work);
+    clickhouse_result tables;
+    error cause;
+    if (ledger_list_filled(&work, job, &tables, &cause) != OK)
+        return leftover_add(search, (leftover){"unlisted", job->name, ABSENT, cause.message}, err);
+    for (size_t i = 0; i < tables.row_count; i++) {
+        sql_table each = {clickhouse_cell(&tables, i, 0), clickhouse_cell(&tables, i, 1)};
+        TRY(search_copy(search, job, &each, "a work table; let its job go on", err));
+    }
+    return OK;
 }
 
 static status search_job(leftover_search *search, const follow_job *job, error *err) {
@@ -78,10 +93,13 @@ static status search_job(leftover_search *search, const follow_job *job, error *
     TRY_ALLOC(theirs && ours, err);
     if (!text_equal(theirs, ours))
         return OK;
-    if (job->target.name && !job->type->attaches)
-        TRY(search_copy(search, job, &job->target, err));
+    static const char remedy[] = "remove them with ALTER TABLE ... DELETE";
+    if (job->target.name && !job->type->attaches) {
+        TRY(search_copy(search, job, &job->target, remedy, err));
+        TRY(search_work_tables(search, job, err));
+    }
     for (size_t i = 0; i < job->views.count; i++)
-        TRY(search_copy(search, job, &job->views.items[i], err));
+        TRY(search_copy(search, job, &job->views.items[i], remedy, err));
     return OK;
 }
 

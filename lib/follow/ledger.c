@@ -196,13 +196,32 @@ static status interpret(arena *scope, const clickhouse_result *tables, ledger *b
     return sort_out(scope, tables, book, err);
 }
 
-status ledger_open(arena *scope, const follow_job *job, ledger *out, error *err) {
+static status name_ledger(arena *scope, const follow_job *job, ledger *out, error *err) {
     const char *target = sql_format(scope, "$t", &job->target);
     digest hash;
     TRY_ALLOC(target && sha256(slice_of(target), &hash), err);
-    const ledger blank = {.job = job,
-                          .database = pairs_text(job->settings, "work-database", "_icefence"),
-                          .prefix = text_format(scope, "t%.16s", digest_hex(&hash).text)};
+    *out = (ledger){.job = job,
+                    .database = pairs_text(job->settings, "work-database", "_icefence"),
+                    .prefix = text_format(scope, "t%.16s", digest_hex(&hash).text)};
+    TRY_ALLOC(out->prefix, err);
+    return OK;
+}
+
+status ledger_list_filled(arena *scope, const follow_job *job, clickhouse_result *out, error *err) {
+    ledger book;
+    TRY(name_ledger(scope, job, &book, err));
+    return clickhouse_select(scope, &job->server,
+                             sql_format(scope,
+                                        "SELECT DISTINCT database, table FROM system.parts WHERE "
+                                        "database = $q AND startsWith(table, $q) AND active AND "
+                                        "rows > 0",
+                                        book.database, book.prefix),
+                             2, out, err);
+}
+
+status ledger_open(arena *scope, const follow_job *job, ledger *out, error *err) {
+    ledger blank;
+    TRY(name_ledger(scope, job, &blank, err));
     const char *listing =
         sql_format(scope,
                    "SELECT name, comment, uuid FROM system.tables WHERE database = $q "

@@ -53,6 +53,9 @@ typedef struct {
 /* Reads the ledger, starting one if there is none. */
 status ledger_open(arena *scope, const follow_job *job, ledger *out, error *err);
 
+/* The database and name of each work table that stores rows. It starts no ledger. */
+status ledger_list_filled(arena *scope, const follow_job *job, clickhouse_result *out, error *err);
+
 /* Call it after ledger_open. */
 status target_describe(arena *scope, const follow_job *job, target_table *out, error *err);
 

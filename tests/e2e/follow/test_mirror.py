@@ -338,6 +338,21 @@ def test_deleted_rows_leave_the_disk_while_steps_go_on(scene):
     assert len(work_tables(scene)) == 3
 
 
+def test_leftovers_finds_rows_that_only_a_work_table_has(scene):
+    table = scene.create([1], [2], [3])
+    scene.job("mirror")
+    scene.once()
+    table.append(orders([4]))
+    scene.on_statement("^EXCHANGE", swap := Hold())
+    follower = scene.host.spawn("follow")
+    swap.wait()
+    follower.kill()
+    found = scene.host.run("leftovers", scene.name, "--where", "id = 4", status=1).stdout
+    (line,) = (line for line in found.splitlines() if line.startswith("clickhouse"))
+    assert f"{scene.work}." in line
+    assert "(1 found)" in line
+
+
 def test_a_table_that_would_be_misread_stops_only_its_job(scene):
     scene.create()
     writer = RowWriter(scene.catalog, scene.name)
