@@ -1,10 +1,8 @@
-"""Runs every benchmark, and writes the tables and the plot of docs/performance.md.
-
-The page's prose is kept: only the text between its <!-- NAME --> and <!-- end --> lines changes.
+"""Runs every benchmark, writes all their tables to build/bench/tables.md, and draws the plot of
+docs/performance.md. That page quotes the main figures from those tables.
 """
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -32,7 +30,8 @@ BENCHMARKS = {
     "many_tables": ["many_tables.py"],
     "export": ["export.py"],
 }
-PAGE = install.ROOT / "docs/performance.md"
+PLOT = install.ROOT / "docs/performance.svg"
+PLOTTED = "Warm, on the catalog icefence-s3 (medians)"
 
 
 def results(name: str) -> Any:
@@ -50,37 +49,31 @@ def markdown(tables: dict[str, list[dict[str, Any]]]) -> str:
     return "\n".join([*lines, ""])
 
 
-def plot(rows: list[dict[str, Any]], path: Path) -> None:
-    """Time against history, for the one-partition query on an idle table of each size."""
-    rows = [r for r in rows if r["Through"] == "iceberg_scan" and r["Commits"] == "idle"]
-    sizes = sorted({row["Files"] for row in rows})
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    panels = figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0]
-    for panel, files in zip(panels, sizes, strict=True):
-        line = [row for row in rows if row["Files"] == files]
-        for side in ("DataLakeCatalog", "icefence"):
-            times = [row[f"{side} ms"] for row in line]
-            panel.loglog([row["Snapshots"] for row in line], times, marker="o", label=side)
-        panel.set(title=f"{files:,} files", xlabel="snapshots")
-        panel.grid(alpha=0.3)
-    panels[0].set_ylabel("one-partition query, ms")
-    panels[0].legend()
+def plot(rows: list[dict[str, Any]]) -> None:
+    """Warm queries through the gateway and through DataLakeCatalog, with the store far away."""
+    rows = [row for row in rows if row["Away ms"]]
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    panel = figure.subplots()
+    sides = {"DataLakeCatalog": "DataLakeCatalog", "URL": "iceberg_url", "Database": "the database"}
+    for number, (side, label) in enumerate(sides.items()):
+        places = [place + 0.27 * (number - 1) for place in range(len(rows))]
+        bars = panel.bar(places, [row[f"{side} ms"] for row in rows], 0.27, label=label, log=True)
+        panel.bar_label(bars, fmt="{:,.0f}", fontsize=8)
+    names = [f"{r['Query']}\n{r['Snapshots']:,} snapshots\n{r['Files']:,} files" for r in rows]
+    panel.set_xticks(range(len(rows)), names)
+    panel.set(ylabel="ms; less is better", title="Warm queries, the store and catalog 20 ms away")
+    panel.margins(y=0.12)
+    panel.legend(loc="upper left", ncols=3)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "icefence"}):
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+        figure.savefig(PLOT, metadata={"Date": None, "Creator": None})
 
 
-def write_page(names: list[str]) -> None:
-    text = PAGE.read_text()
-    for name in names:
-        if not (found := results(name)):
-            continue
-        section = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL)
-        if not section:
-            sys.exit(f"{PAGE} has no section <!-- {name} -->")
-        text = f"{text[: section.start(1)]}{markdown(found['tables'])}\n{text[section.end(1) :]}"
-        if name == "scan":
-            plot(next(iter(found["tables"].values())), PAGE.with_suffix(".svg"))
-    PAGE.write_text(text)
+def write_tables() -> None:
+    found = {name: run["tables"] for name in [*BENCHMARKS, "against"] if (run := results(name))}
+    text = "\n".join(f"## {name}\n{markdown(tables)}" for name, tables in found.items())
+    (install.build_dir() / "bench/tables.md").write_text(text)
+    if rows := found.get("gateway", {}).get(PLOTTED):
+        plot(rows)
 
 
 def main() -> None:
@@ -93,7 +86,7 @@ def main() -> None:
         argv = [sys.executable, str(Path(__file__).with_name(script)), *arguments]
         subprocess.run(argv + ["--quick"] * chosen.quick, check=True)
     if not chosen.quick:
-        write_page([*chosen.only, "against"])
+        write_tables()
 
 
 if __name__ == "__main__":
