@@ -16,11 +16,11 @@ enum {
 typedef struct {
     int32_t format_version; /* 2 or 3 */
     schema columns;
-    const name_mapping *mapping;       /* the name mapping, or NULL */
-    bool has_stale_statistics; /* see clickhouse/faults.h */
-    fingerprint identity;      /* of the catalog and the table */
-    fingerprint rendition;     /* of all the above */
-    const char *location;      /* see object_key.h; only a view sets it */
+    const name_mapping *mapping; /* the name mapping, or NULL */
+    bool has_stale_statistics;   /* see clickhouse/faults.h */
+    fingerprint identity;        /* of the catalog and the table */
+    fingerprint rendition;       /* of all the above */
+    const char *location;        /* see object_key.h; only a view sets it */
 } shown_table;
 
 /* The result does not borrow from `table`. */

@@ -51,8 +51,9 @@ static bool delete_rival(void *context, const char *name, const file_info *info)
     SCRATCH(scope);
     const char *path = text_format(&scope, "%s/%s", search->folder, name);
     int removed = path ? os->remove(path) : 0;
-    search->result = path ? file_check(removed == -ENOENT ? 0 : removed, "remove", path, search->err)
-                          : FAIL(search->err, ERR_MEMORY, "out of memory");
+    search->result = path
+                         ? file_check(removed == -ENOENT ? 0 : removed, "remove", path, search->err)
+                         : FAIL(search->err, ERR_MEMORY, "out of memory");
     return search->result == OK;
 }
 

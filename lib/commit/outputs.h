@@ -6,8 +6,8 @@
 
 #include "commit/base.h"
 
-#define UPLOAD_MOST_BYTES ((size_t)5 * MIB * MIB) /* the largest object that S3 and GCS both take  \
-                                                   */
+/* The largest object that S3 and GCS both take. */
+#define UPLOAD_MOST_BYTES ((size_t)5 * MIB * MIB)
 
 /* Called from any thread, but one call at a time. */
 typedef struct {

@@ -179,7 +179,9 @@ status row_value_parse(arena *scope, type_kind kind, const char *text, scalar *o
         out->bytes = (slice){(const char *)bytes, size};
         return OK;
     }
-    int128 number = (int8_t)bytes[--size];
+    int128 number = bytes[--size];
+    if (number > INT8_MAX) /* the top byte has the sign */
+        number -= 256;
     while (size > 0)
         number = number * 256 + bytes[--size];
     int64_t narrow = (int64_t)number;

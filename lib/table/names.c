@@ -30,6 +30,11 @@ status table_names(arena *scope, client *from, slice place, const resolve_option
     table_id_list found;
     TRY(parse_place(scope, place, &named, err));
     TRY(client_catalog(from, named.catalog, &in, err));
+    const char *patterns =
+        options->for_sql ? pairs_text(catalog_settings(in), "sql.tables", "") : "*";
+    if (!*patterns)
+        return FAIL(err, ERR_DENIED, "SQL may name no table; set sql.tables in [catalog.%s]",
+                    catalog_name(in));
     catalog_walk walk = {.root = named.id, .timeout_ms = client_timeout_ms(from, in)};
     if (options->began_us)
         walk.limit = (deadline){options->began_us + walk.timeout_ms * 1000};
@@ -38,8 +43,6 @@ status table_names(arena *scope, client *from, slice place, const resolve_option
     /* SQL is not told whether a namespace outside sql.tables exists. */
     if (result != OK)
         return result == ERR_NOT_FOUND && options->for_sql ? OK : result;
-    const char *patterns =
-        options->for_sql ? pairs_text(catalog_settings(in), "sql.tables", "") : "*";
     for (size_t i = 0; i < found.count; i++) {
         bool allowed = false;
         named.id = found.items[i];

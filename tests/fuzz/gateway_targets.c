@@ -44,8 +44,7 @@ status fuzz_gateway_footer(arena *scope, slice input, error *err) {
         return DAMAGED_FOOTER(err);
     slice tail = {input.data + input.size - size, size};
     bool is_parquet = size > 4 && memcmp(tail.data + size - 4, "PAR1", 4) == 0;
-    shown_table shown = {.columns = *sample_table()->current_schema,
-                         .mapping = &(name_mapping){0}};
+    shown_table shown = {.columns = *sample_table()->current_schema, .mapping = &(name_mapping){0}};
     served_file file = {.footer = is_parquet ? FOOTER_OF_PARQUET : FOOTER_OF_ORC,
                         .may_hold_nan = true,
                         .is_delete = true}; /* so that it may lack any column */

@@ -249,6 +249,10 @@ class Lake(Closing):
             named = re.search(r"icefence: .*?\[([a-z0-9-]+)\]", str(error))
             if named and CAUSES.get(named[1], set()) & set(table.record["features"]):
                 return None, named[1]
+            # Up to 26.7 ClickHouse itself refuses a far date, and names the column and the range.
+            far_date = re.search(r"Code: 321\..* Input value -?\d+ .*Date32", str(error))
+            if far_date and engine.value("SELECT version()").startswith(("25.", "26.7.")):
+                return None, "old-reader"
             return f"failed: {' '.join(str(error).split())[:400]}", None
         expected = [as_clickhouse_shows(table.schema(read.ref), row) for row in read.rows]
         found, expected = (sorted(rows, key=lambda row: row["id"]) for rows in (found, expected))

@@ -84,8 +84,11 @@ static const finding *path_check(int64_t ms) {
     client *from = peers_start((peer_script){table_folder, "list-type", ms, .verifies = true}, "");
     peers_serve("1.metadata.json", slice_of(stored_metadata()));
     examine_table(&found, from, "shop.orders");
-    cr_assert(found.findings.count > 1 && text_equal(found.findings.items[1].check, "path"));
-    return &found.findings.items[1];
+    size_t at = 0;
+    while (at < found.findings.count && !text_equal(found.findings.items[at].check, "path"))
+        at++;
+    cr_assert_lt(at, found.findings.count);
+    return &found.findings.items[at];
 }
 
 Test(quick, doctor_deadline) {

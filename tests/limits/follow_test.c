@@ -37,8 +37,8 @@ static const char *moving_cursor(const http_request *request, int *code) {
     const char *prefix = strstr(request->body.data, before) + strlen(before);
     int size = (int)strcspn(prefix, "'");
     *code = 200;
-    return TEXT("%.*s\t{\"version\":1,\"first\":\"%s\"}\n%s", size, prefix, attempt,
-                --listings_left ? "" : TEXT("%.*s_cursor_0_%s\t\n", size, prefix, attempt));
+    return TEXT("%.*s\t{\"version\":1,\"first\":\"%s\"}\t\n%s", size, prefix, attempt,
+                --listings_left ? "" : TEXT("%.*s_cursor_0_%s\t\t\n", size, prefix, attempt));
 }
 
 static status listings(size_t count) {

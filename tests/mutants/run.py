@@ -127,7 +127,8 @@ MUTANTS = [
     Mutant("E1", "believe a file that has too few rows", "if (returned != counted)", "if (false)",
            test="export/test_command.py::test_e1_a_valid_file_with_too_few_rows_is_not_committed"),
     Mutant("E2", "publish rows without their position",
-           "TRY(export_positions_carry(scope, base->metadata, head, &chain, &plan->change.summary, err));",
+           "TRY(export_positions_carry(scope, base->metadata, head, &chain,"
+           " &plan->change.summary, err));",
            "", test="export/test_job.py::test_e2_publishing_takes_the_position_along"),
     Mutant("E2", "commit a step that was overtaken",
            "now.snapshot_id != step->from.snapshot_id ||", "",

@@ -116,7 +116,9 @@ def test_a_failed_renewal_does_not_pass_for_a_missing_file(cloud, guarded, site_
     expire_at(cloud, guarded, "GET", "metadata.json")
     traced = host.run("head", "shop.orders", "--verbose").stderr
     assert "looking for new credentials" in traced
-    assert len(host.vendor.seen("GET", "/tables/")) == 3
+    # Two files are checked side by side, so one or both of those checks try to renew.
+    answers = [each.status for each in host.vendor.seen("GET", "/tables/")]
+    assert answers in ([200, 404, 200], [200, 404, 404, 200], [200, 404, 200, 200])
 
 
 def assert_renewed_throughout(cloud, guarded, source):

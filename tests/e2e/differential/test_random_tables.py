@@ -26,5 +26,5 @@ def test_the_manual_lists_the_causes_that_the_code_has():
     manual = (install.ROOT / "docs/faithful-reads.md").read_text()
     source = next(install.ROOT.glob("lib/**/faults.c")).read_text()
     listed = set(re.findall(r"^\| `([a-z0-9-]+)` \|", manual, re.MULTILINE))
-    assert listed == set(re.findall(r'_[A-Z0-9]+\] = \{"([a-z0-9-]+)"', source))
+    assert listed == set(re.findall(r'_[A-Z0-9]+\] =\s+\{"([a-z0-9-]+)"', source))
     assert set(CAUSES) <= listed

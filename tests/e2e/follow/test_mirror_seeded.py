@@ -13,6 +13,7 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPException
 
 import pytest
 from pyiceberg.types import IntegerType, LongType
@@ -176,7 +177,7 @@ def read_until(stop, sql, name, reads):
     while not stop.wait(0.04):
         try:
             rows = sql.dicts(f"SELECT *, _iceberg_snapshot_id FROM {name}")
-        except OSError:  # ClickHouse is down
+        except (OSError, HTTPException):  # ClickHouse is down, or was killed in mid-reply
             continue
         except QueryError as error:
             if "the engine is gone" not in str(error):

@@ -158,7 +158,7 @@ def test_too_large_an_upload_is_not_read(target, host, capped, tmp_path):
     with open(small, "rb") as source, open(tmp_path / "large.parquet", "wb") as large:
         contents = source.read()
         large.write(contents[:4])
-        large.seek(2048 * MIB + 1 - len(contents))
+        large.seek(5 * MIB * MIB + 1 - len(contents))
         large.write(contents)
     child = capped(host.spawn("ingest", target.name, stdin=subprocess.PIPE))
     child.process.communicate(f"{large.name}\n".encode())

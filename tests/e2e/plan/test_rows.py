@@ -245,12 +245,13 @@ def test_head_or_error_reports_each_table_of_a_query(catalog, engine, name):
 
 
 @pytest.mark.catalogs("seaweedfs")
-def test_a_callers_time_travel_settings_do_not_reach_the_read(catalog, engine, name):
+def test_a_callers_time_travel_settings_are_refused_on_any_ref(catalog, engine, name):
     first, second, _ = tables.create_orders(catalog, name, [1], [2], [3]).snapshots()
     for setting in (f"snapshot_id = {first.snapshot_id}", f"timestamp_ms = {first.timestamp_ms}"):
-        for reference, total in {name: 6, f"{name}@{second.snapshot_id}": 3}.items():
+        for reference in (name, f"{name}@{second.snapshot_id}"):
             source = f"eval(iceberg_safe_attach('{reference}'))"
-            assert engine.value(f"SELECT sum(id) FROM {source} SETTINGS iceberg_{setting}") == total
+            sql = f"SELECT sum(id) FROM {source} SETTINGS iceberg_{setting}"
+            assert "TABLE@ID" in engine.error(sql)
 
 
 @pytest.mark.catalogs("java")

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import stat
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import install, tables
+from harness.process import free_port
 
 pytestmark = [pytest.mark.sanitize, pytest.mark.catalogs("icefence")]
 
@@ -46,7 +48,11 @@ def site(catalog):
     with tempfile.TemporaryDirectory() as folder:
         site = Site(Path(folder))
         settings = [f"--set={key}={value}" for key, value in catalog.settings().items()]
+        settings.append("--set=plan=auto")  # no gateway runs here
         assert "cannot" not in site.setup("--owner", "nobody", *settings)
+        config, unused = site.folder / "icefence.ini", f"listen = 127.0.0.1:{free_port()}"
+        text = re.sub(r"(?m)^listen = .*\n", "", config.read_text())
+        config.write_text(text.replace("[gateway]\n", f"[gateway]\n{unused}\n"))
         yield site
 
 
@@ -87,7 +93,8 @@ def test_a_worker_out_of_reach_is_named(site):
 def test_a_link_in_clickhouses_folder_opens_no_file_of_roots(site):
     private, link = site.folder / "private", site.folder / COLLECTION
     private.touch(0o600)
-    link.parent.mkdir()
+    link.parent.mkdir(exist_ok=True)
+    link.unlink(missing_ok=True)
     link.symlink_to(private)
     os.chown(link.parent, NOBODY.pw_uid, NOBODY.pw_gid)
     assert "remove the link" in site.setup("--force", status=1)

@@ -114,7 +114,7 @@ def test_every_command_has_a_man_page_with_its_options(prefix):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("icefence se", "setup"),
+        ("icefence se", "setup serve"),
         ("icefence --config head.ini fen", "fence"),
         ("icefence fence shop.orders --r", "--reset"),
         ("icefence setup --from ", ""),

@@ -137,6 +137,7 @@ def test_a_running_worker_obeys_a_change_to_sql_tables(reader, table):
 def test_without_sql_tables_no_read_function_names_any_table(reader, table):
     reader.configure({"sql.tables": None})
     samples = {"snapshot_id": 1, "after_snapshot_id": 1, "options": "", "filter": "id = 1"}
+    samples["writer"] = "loader"
     declared = ElementTree.parse(XML_CONFIG / "icefence_function.xml").findall("function")
     assert declared
     for function in declared:
