@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import tables
+from harness.gateway import Gateway
 from harness.install import ROOT
 from harness.worker import XML_CONFIG, WorkerFailed
 
@@ -137,7 +138,8 @@ def test_a_running_worker_obeys_a_change_to_sql_tables(reader, table):
 def test_without_sql_tables_no_read_function_names_any_table(reader, table):
     reader.configure({"sql.tables": None})
     samples = {"snapshot_id": 1, "after_snapshot_id": 1, "options": "", "filter": "id = 1"}
-    samples["writer"] = "loader"
+    samples |= {"writer": "loader", "query_id": "a", "query_start_ms": 2**42}
+    Gateway(reader)
     declared = ElementTree.parse(XML_CONFIG / "icefence_function.xml").findall("function")
     assert declared
     for function in declared:
