@@ -27,7 +27,7 @@ WRITERS = 3
 KEPT_SNAPSHOTS = 200
 # Small enough to fill early, so that any later growth is a leak.
 CACHES = {"table-cache-size": "4MiB", "manifest-cache-size": "4MiB"}
-GATEWAY_CACHES = {"metadata-cache-size": "16MiB", "cache-memory-size": "4MiB"}
+GATEWAY_CACHES = {"metadata-cache-size": "4MiB", "cache-memory-size": "4MiB"}
 
 
 class Run:
