@@ -15,16 +15,6 @@ const char *shown_location(arena *scope, slice path) {
     return text;
 }
 
-bool deleted_paths(const data_file *deletes, slice *lower, slice *upper) {
-    const column_stats *stats = data_file_column(deletes, DELETED_PATH_FIELD_ID);
-    *lower = *upper = slice_of(deletes->referenced_data_file);
-    if (stats && !lower->data) {
-        *lower = stats->lower;
-        *upper = stats->upper;
-    }
-    return lower->data && upper->data;
-}
-
 bool is_below(const char *base, slice path) {
     size_t size = strlen(base);
     return path.size > size && memcmp(path.data, base, size) == 0 && path.data[size] == '/';

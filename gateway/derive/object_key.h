@@ -11,15 +11,8 @@
 #include "iceberg/manifest/manifest.h"
 #include "storage/location.h"
 
-enum {
-    DELETED_PATH_FIELD_ID = 2147483546 /* the column `file_path` of position deletes */
-};
-
 /* The scheme and the first name of `path`. NULL if memory runs out. */
 const char *shown_location(arena *scope, slice path);
-
-/* The bounds of the paths that a position delete file names. False if its manifest has none. */
-bool deleted_paths(const data_file *deletes, slice *lower, slice *upper);
 
 bool is_below(const char *base, slice path);
 

@@ -140,6 +140,8 @@ const char *old_reader_obstacle(const table_metadata *table, const data_type *co
         return "a deletion vector, or a file that is not Parquet,";
     if (file->content == CONTENT_EQUALITY_DELETES)
         return "an equality delete";
+    if (file->content == CONTENT_POSITION_DELETES && !is_file_scoped(file))
+        return "a position delete file that may name several data files";
     const char *found = NULL;
     for (size_t i = 0; file->content == CONTENT_DATA && i < columns->field_count && !found; i++)
         found = old_field_obstacle(table, &columns->fields[i], false, file);
@@ -257,6 +259,7 @@ static void check_deletes(inquiry *in, const manifest_facts *deletes) {
             note(in, FAULT_EQUALITY_SCOPE, "it");
     }
     in->found->fails_prewhere |= equality_applies;
+    in->found->misleads_old_reader |= equality_applies || deletes->shared_position_deletes;
     if (equality_applies)
         check_keys(in, deletes);
 }
@@ -489,6 +492,7 @@ status faults_estimate(arena *scope, const reader_subject *of, reader_findings *
     any.oldest_data = 0;
     any.oldest_orc_data = is_orc ? 0 : ABSENT;
     any.newest_position_delete = pairs_int(&summary, "total-position-deletes", 0) > 0 ? 1 : ABSENT;
+    any.shared_position_deletes = any.newest_position_delete != ABSENT;
     any.newest_equality_delete = pairs_int(&summary, "total-equality-deletes", 0) > 0 ? 1 : ABSENT;
     TRY_ALLOC(id_set_add_all(&work, &any.measured, of->columns), err);
     const schema *current = table->current_schema;
@@ -625,9 +629,16 @@ void write_settings_guard(buf *out, const table_metadata *table) {
     }
 }
 
+#define VERSION_SQL "arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version()))"
+
+void write_old_reader_guard(buf *out) {
+    write_throw_if(out, VERSION_SQL " < [26, 7]",
+                   "[old-reader] this ClickHouse misapplies the delete files of this table; "
+                   "upgrade it, or compact the table with another engine");
+}
+
 void write_row_number_guard(buf *out) {
-    write_throw_if(out,
-                   "arrayMap(part -> toUInt32OrZero(part), splitByChar('.', version())) < [26, 11]",
+    write_throw_if(out, VERSION_SQL " < [26, 11]",
                    "[old-reader] this ClickHouse misnumbers rows under equality deletes; upgrade "
                    "it, or leave out row-ids");
 }

@@ -41,7 +41,8 @@ typedef struct {
     bool needs_footers; /* see faults_of_file */
     /* Top-level columns for which the reader must not see a query's filter. */
     id_set unfiltered;
-    bool fails_prewhere; /* the reader fails on some filters that are moved to PREWHERE */
+    bool fails_prewhere;      /* the reader fails on some filters that are moved to PREWHERE */
+    bool misleads_old_reader; /* by its deletes; see write_old_reader_guard */
 } reader_findings;
 
 /* A snapshot, and the columns in which it is to be read. */
@@ -105,6 +106,10 @@ bool statistics_may_be_stale(const table_metadata *table);
 
 /* Appends a condition that fails the query under a setting that would change its rows. */
 void write_settings_guard(buf *out, const table_metadata *table);
+
+/* 25.8 applies the positions of one data file to another, if one delete file names both, and gets
+ * equality deletes wrong. Appends a condition that fails the query on a server before 26.7. */
+void write_old_reader_guard(buf *out);
 
 /* In 26.7 the Iceberg reader counts `_row_number` after it has applied equality deletes; 26.11 does
  * not. Appends an expression that is 1, and fails the query on a server before 26.11. */

@@ -26,7 +26,8 @@ typedef struct {
     int64_t newest_position_delete;
     int64_t newest_equality_delete;
     bool orc_position_deletes;
-    bool is_loose;          /* see manifest.is_loose */
+    bool shared_position_deletes; /* in a file that may name several data files */
+    bool is_loose;                /* see manifest.is_loose */
     const char *stray_file; /* one that the reader would look for in the wrong place, or NULL */
     id_set equality_ids;
     /* The fields of which this is proven in every data file or equality delete file. */

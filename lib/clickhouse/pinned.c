@@ -127,16 +127,24 @@ static bool must_pin_snapshot(const pinned_table *table) {
 
 /* Ends a read. A caller's time travel settings would reach the reader, so both are always set. They
  * sit in a subquery because eval() infers its columns without the outermost SETTINGS. */
-static void write_ending(buf *out, const char *condition, const snapshot *pinned) {
-    if (condition)
-        buf_format(out, " WHERE %s", condition);
+static void write_ending(buf *out, const pinned_table *table, const snapshot *pinned) {
+    const char *joint = " WHERE ";
+    if (table->condition) {
+        buf_format(out, "%s%s", joint, table->condition);
+        joint = " AND ";
+    }
+    if (table->findings->misleads_old_reader) {
+        buf_text(out, joint);
+        write_old_reader_guard(out);
+        joint = " AND ";
+    }
     if (pinned)
         /* A subquery's setting that a constraint forbids is dropped without an error. */
         buf_format(out,
-                   " %s NOT throwIf(" PINNED_SNAPSHOT_SQL " != %" PRId64
+                   "%sNOT throwIf(" PINNED_SNAPSHOT_SQL " != %" PRId64
                    ", 'icefence: cannot pin the snapshot; allow this user to change the setting "
                    "iceberg_snapshot_id') SETTINGS iceberg_snapshot_id = %" PRId64,
-                   condition ? "AND" : "WHERE", pinned->id, pinned->id);
+                   joint, pinned->id, pinned->id);
     else
         buf_text(out, " SETTINGS iceberg_snapshot_id = DEFAULT");
     buf_text(out, ", iceberg_timestamp_ms = DEFAULT");
@@ -161,7 +169,7 @@ status pinned_select(buf *out, const pinned_table *table, error *err) {
         write_conversions(out, &presented->columns, &table->schema->columns);
     buf_text(out, converts && table->extra_columns ? ", COLUMNS('^_iceberg_') FROM (" : " FROM (");
     write_read(out, table, presented, converts);
-    write_ending(out, table->condition, pinned);
+    write_ending(out, table, pinned);
     buf_text(out, ", ");
     write_reader_settings(out, is_local(table), table->access.cluster);
     if (table->findings->fails_prewhere)
@@ -187,5 +195,5 @@ bool pinned_engine_suffices(const pinned_table *table) {
             return false;
     error ignored;
     return !must_pin_snapshot(table) && !table->findings->fails_prewhere &&
-           faults_refuse(table->findings, &ignored) == OK;
+           !table->findings->misleads_old_reader && faults_refuse(table->findings, &ignored) == OK;
 }

@@ -36,6 +36,21 @@ manifest_entry manifest_entry_added(const data_file *file) {
     return (manifest_entry){ENTRY_ADDED, ABSENT, ABSENT, ABSENT, *file};
 }
 
+bool deleted_paths(const data_file *deletes, slice *lower, slice *upper) {
+    const column_stats *stats = data_file_column(deletes, DELETED_PATH_FIELD_ID);
+    *lower = *upper = slice_of(deletes->referenced_data_file);
+    if (stats && !lower->data) {
+        *lower = stats->lower;
+        *upper = stats->upper;
+    }
+    return lower->data && upper->data;
+}
+
+bool is_file_scoped(const data_file *deletes) {
+    slice lower, upper;
+    return deleted_paths(deletes, &lower, &upper) && slice_equal(lower, upper);
+}
+
 const column_stats *data_file_column(const data_file *file, int32_t field_id) {
     for (size_t i = 0; i < file->column_count; i++)
         if (file->columns[i].field_id == field_id)

@@ -128,6 +128,16 @@ manifest_entry manifest_entry_added(const data_file *file);
 
 /* These return NULL if there is none. */
 const column_stats *data_file_column(const data_file *file, int32_t field_id);
+
+enum {
+    DELETED_PATH_FIELD_ID = 2147483546 /* the column `file_path` of position deletes */
+};
+
+/* The bounds of the paths that a position delete file names. False if its manifest has none. */
+bool deleted_paths(const data_file *deletes, slice *lower, slice *upper);
+
+/* Whether its manifest proves that it names only one data file. */
+bool is_file_scoped(const data_file *deletes);
 const partition_value *data_file_partition(const data_file *file, int32_t field_id);
 
 /* Reading. Results do not borrow from the arguments. */

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness import install
 from harness.clickhouse import literal
+from harness.front import OLD_CHDB
 from harness.host import Host
 from harness.lake_corpus import TableMaker
 from harness.lake_model import DAY
@@ -125,6 +127,16 @@ def test_upserts_on_a_required_key_stay_on_the_iceberg_reader(world):
     world.do("alter", how="add", name="later", to="int")
     world.gives(["c", None], columns="tag")
     assert world.plan()["plan"] == "pinned"
+
+
+def test_25_8_is_not_given_position_deletes_that_span_files(world):
+    world.create(tag="string")
+    world.append("tag", ["a", "b", "c"])
+    world.append("tag", ["d", "e"], first=4)
+    world.do("delete positions", ids=[1, 2, 4])
+    world.gives([3, 5])
+    old = world.host.clickhouse(python=install.python_with(OLD_CHDB), profile=False)
+    assert "[old-reader]" in old.error(world.plan()["sql"])
 
 
 def test_row_ids_under_equality_deletes_are_right_or_refused(world):
