@@ -54,7 +54,8 @@ static status survey_gateway(survey *host, error *err) {
     const char *state = current ? "running" : answers ? "outdated" : configured ? "down" : "absent";
     const char *detail = current   ? terms.gateway.listen
                          : answers ? "the config has changed since it started; restart it"
-                                   : cause.message;
+                                   : text_copy(scope, cause.message);
+    TRY_ALLOC(detail, err);
     host->problems += answers ? !current : plans_need_gateway(from);
     buf_format(&host->lines, "gateway: %s; %s\n", state, detail);
     json *item = json_new(scope, JSON_OBJECT);

@@ -207,7 +207,7 @@ def run_broken(build, source, target, argv, env=None):
 def verdict(build, mutant, source):
     """What the tests say of this source: the first line of a failure, if any."""
     if mutant.test:
-        argv = ["scripts/python", "-m", "pytest", f"tests/e2e/{mutant.test}"]
+        argv = ["scripts/python", "-m", "pytest", "-x", f"tests/e2e/{mutant.test}"]
         env = {**os.environ, "ICEFENCE_BUILD": str(build / "mutant")}
         said = run_broken(build, source, "mutant-cli", argv, env).stdout
         # A test that could not start, or that failed in another way, shows nothing.

@@ -9,7 +9,7 @@ from harness import tables
 from harness.commits import parquet
 from harness.library import Library
 
-pytestmark = [pytest.mark.sanitize, pytest.mark.catalogs("icefence")]
+pytestmark = pytest.mark.catalogs("icefence")
 each_kind = pytest.mark.parametrize("batch", ["b42", "writer=a,batch=8"])
 
 
@@ -33,6 +33,7 @@ def replay(host, command):
 
 
 @each_kind
+@pytest.mark.sanitize
 def test_a_landed_id_with_files_written_anew(target, host, tmp_path, batch):
     _, before, landed = land(target, host, batch)
     anew = [("register", target.stage([2])), ("ingest", target.local([2], tmp_path))]
@@ -47,6 +48,7 @@ def test_a_landed_id_with_files_written_anew(target, host, tmp_path, batch):
 
 
 @each_kind
+@pytest.mark.sanitize
 def test_a_replay_tells_of_a_rollback(target, host, batch):
     command, before, landed = land(target, host, batch)
     target.rival([3])
@@ -61,6 +63,7 @@ def test_a_replay_tells_of_a_rollback(target, host, batch):
     assert replay(host, command) is False
 
 
+@pytest.mark.sanitize
 def test_a_rollback_is_still_told_after_its_snapshot_has_expired(target, host):
     command, before, landed = land(target, host, "writer=a,batch=8")
     roll_back(target, before)
@@ -69,6 +72,7 @@ def test_a_rollback_is_still_told_after_its_snapshot_has_expired(target, host):
     assert replay(host, command) is True
 
 
+@pytest.mark.sanitize
 def test_expired_history_is_not_taken_for_a_rollback(target, host):
     command, before, landed = land(target, host, "writer=a,batch=8")
     for number in (3, 4):
@@ -79,6 +83,7 @@ def test_expired_history_is_not_taken_for_a_rollback(target, host):
     assert replay(host, command) is None
 
 
+@pytest.mark.sanitize
 def test_a_stream_tells_of_each_batch_that_was_rolled_back(target, host):
     target.rival([1])
     lines = "".join(f"b{number}\t{target.stage([number])}\n" for number in (2, 3))
@@ -88,6 +93,7 @@ def test_a_stream_tells_of_each_batch_that_was_rolled_back(target, host):
 
 
 def test_sql_and_the_library_get_both_warnings(target, host, clickhouse):
+    """Not under the sanitizers, whose library Python cannot load."""
     host.configure({"staging-prefix": target.inbox}, f"table.{target.name}")
     target.rival([1])
     with target.table.update_schema() as update:
