@@ -52,6 +52,7 @@ CAUSES = {
         "orc",
         "deletion vectors",
         "equality deletes",
+        "position deletes",
         "narrow types",
         "required field in optional struct",
     },
