@@ -72,7 +72,7 @@ status base_load(arena *scope, client *from, const resolved_table *table, commit
                          .table = table,
                          .metadata = metadata,
                          .parent = table->snapshot,
-                         .source = {&table->store, from->manifests, metadata->uuid}};
+                         .source = {&table->store, from->manifests, metadata->uuid, NULL}};
     TRY(check_writable(table, err));
     if (!out->parent)
         out->parent = metadata_snapshot(metadata, metadata->current_snapshot_id);

@@ -19,6 +19,12 @@ ENGINES = {
 LEAST_ANSWERED = {"newest": 0.75, "listening": 0.6, "25.8": 0.08}
 
 
+def without_new_constants(reads):
+    """25.8 cannot parse a subnormal number, and takes a date before 1970 for 1970-01-01."""
+    unwritable = re.compile(r"WHERE .*(e-324|'(0|1[0-8]|19[0-6])\d+-\d\d-\d\d')")
+    return lambda table: (read for read in reads(table) if not unwritable.search(read.source))
+
+
 @pytest.mark.parametrize(
     "seeds", [24, pytest.param(540, marks=[pytest.mark.slow, pytest.mark.timeout(3600)])]
 )
@@ -36,6 +42,8 @@ def test_no_answer_is_wrong(tmp_path, version, seeds):
             "url": reads_of(lambda name: f"icebergS3(iceberg_url('{name}'), {keys})"),
             "database": reads_of(lambda name: f"gateway.`{name}`"),
         }
+        if version == "25.8":
+            forms = {form: without_new_constants(reads) for form, reads in forms.items()}
         verdict = lake.compare(engine, forms)
         print(verdict)
         assert not verdict.faults
