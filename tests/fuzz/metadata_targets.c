@@ -9,6 +9,7 @@ static status render_select(arena *scope, const table_metadata *table, error *er
     pinned_table pinned = {.metadata = table,
                            .snapshot = table->snapshot_count ? table->snapshots : NULL,
                            .schema = table->current_schema,
+                           .findings = &(reader_findings){0},
                            .head_differs = true};
     pairs summary;
     if (pinned.snapshot)

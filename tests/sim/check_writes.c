@@ -1,8 +1,9 @@
 #include "checks.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
-/* The call that first sent each snapshot. Recovery may send it again. */
+/* The call that made each snapshot. Recovery may send it again, or be the first to send it. */
 typedef struct {
     int64_t snapshot_id;
     operation *author;
@@ -31,6 +32,11 @@ static operation *author_of(int64_t snapshot_id) {
         if (proposals.items[i].snapshot_id == snapshot_id)
             return proposals.items[i].author;
     return NULL;
+}
+
+static void note_author(int64_t snapshot_id, operation *call) {
+    if (!author_of(snapshot_id))
+        *VECTOR_PUSH(&world.scope, &proposals) = (proposal){snapshot_id, call};
 }
 
 static void check_fences(const json *commit) {
@@ -64,8 +70,7 @@ void check_request(const message *sent) {
     int64_t id = json_get(added, "snapshot-id")->integer;
     trace("  snapshot %" PRId64 ", sequence number %" PRId64, id,
           json_get(added, "sequence-number")->integer);
-    if (!author_of(id))
-        *VECTOR_PUSH(&world.scope, &proposals) = (proposal){id, call};
+    note_author(id, call);
     call->is_resend = slice_equal(sent->request.body, call->last_commit);
     call->last_commit = sent->request.body;
 }
@@ -88,8 +93,9 @@ static void check_new_snapshot(const table_metadata *before, const snapshot *add
     operation *author = author_of(added->id);
     if (!author)
         return;
-    CHECK(!author->reported_failure, "W4", "snapshot %" PRId64 " landed after its call had failed",
-          added->id);
+    bool for_others = author->failed_batch && !(now->batches & author->failed_batch & ~ever_landed);
+    CHECK(!author->reported_failure || (for_others && !author->changes_files), "W4",
+          "snapshot %" PRId64 " landed after its call had failed", added->id);
     author->landed = true;
     const snapshot *parent = metadata_snapshot(before, added->parent_id);
     CHECK(parent || added->parent_id == ABSENT, "W1", "the parent of %" PRId64 " is gone",
@@ -142,6 +148,7 @@ void check_commit_result(operation *call, int batch_number, const batch *result)
         return;
     }
     call->reported_failure = result->failure.code != ERR_UNKNOWN;
+    call->failed_batch = BATCH(batch_number);
     calls_not_failed[batch_number] -= call->reported_failure;
     /* Its commit may have landed for the other writers' batches alone. */
     CHECK(!call->reported_failure || !(call->batches_landed & BATCH(batch_number)), "W4",
@@ -160,8 +167,13 @@ void check_creation(const disk_entry *file) {
     if (!text_starts_with(file->path, "/lake/"))
         return;
     trace("creates %s", file->path);
-    CHECK(!task_notes_of_self()->operation || !is_metadata_file(file), "W1", "a client wrote %s",
-          file->path);
+    operation *call = task_notes_of_self()->operation;
+    CHECK(!call || !is_metadata_file(file), "W1", "a client wrote %s", file->path);
+    const char *list = strstr(file->path, "/snap-");
+    if (list && call && call->kind == OPERATION_COMMIT) {
+        UNOBSERVED;
+        note_author(strtoll(list + strlen("/snap-"), NULL, 10), call);
+    }
 }
 
 void check_deletion(const disk_entry *file) {

@@ -38,7 +38,8 @@ typedef struct operation {
     bool landed;
     batch_set batches_landed;
     bool reported_failure;
-    bool changes_files; /* it is more than an append, and means to do exactly this: */
+    batch_set failed_batch; /* its commit may still land, for other writers' batches alone */
+    bool changes_files;     /* it is more than an append, and means to do exactly this: */
     batch_set removes;
     batch_set adds;
 } operation;
