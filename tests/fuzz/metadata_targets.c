@@ -6,10 +6,11 @@
 #include "table/verify.h"
 
 static status render_select(arena *scope, const table_metadata *table, error *err) {
+    static const reader_findings no_faults;
     pinned_table pinned = {.metadata = table,
                            .snapshot = table->snapshot_count ? table->snapshots : NULL,
                            .schema = table->current_schema,
-                           .findings = &(reader_findings){0},
+                           .findings = &no_faults,
                            .head_differs = true};
     pairs summary;
     if (pinned.snapshot)
