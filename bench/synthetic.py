@@ -100,6 +100,7 @@ class SyntheticTable:
         table = catalog.client.create_table(name, SCHEMA, partition_spec=SPEC)
         self._io, self._folder = table.io, f"{table.location()}/metadata"
         self._head: Any = None
+        self._added_by: dict[str, int] = {}
         self._last = list(parts[(len(parts) - 1) // _FILES_PER_MANIFEST * _FILES_PER_MANIFEST :])
         snapshot_id = random.getrandbits(63)
         chunks = range(0, len(parts), _FILES_PER_MANIFEST)
@@ -112,10 +113,15 @@ class SyntheticTable:
         output = self._io.new_output(f"{self._folder}/{uuid.uuid4()}-m0.avro")
         with write_manifest(2, SPEC, SCHEMA, output, snapshot_id, "deflate") as writer:
             for part in parts:
-                writer.add(
+                # As writers do, a file that stays keeps the id of the snapshot that added it.
+                added_by = self._added_by.setdefault(part.location, snapshot_id)
+                is_new = added_by == snapshot_id
+                writer.add_entry(
                     ManifestEntry.from_args(
-                        status=ManifestEntryStatus.ADDED,
-                        snapshot_id=snapshot_id,
+                        status=ManifestEntryStatus["ADDED" if is_new else "EXISTING"],
+                        snapshot_id=added_by,
+                        sequence_number=None if is_new else 1,
+                        file_sequence_number=None if is_new else 1,
                         data_file=part.describe(),
                     )
                 )
