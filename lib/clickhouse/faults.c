@@ -610,16 +610,15 @@ status faults_of_file(arena *scope, const reader_subject *of, const reader_file 
 
 /* Settings. */
 
-/* A plain throwIf is not evaluated where there are no rows. Within a lambda over a constant array
- * it is, while the query is analyzed, and for less than a subquery costs. */
+/* A plain throwIf is not evaluated where there are no rows, but within a lambda over a constant
+ * array it is. The `if` folds to 1 while the query is analyzed, so a good query runs no filter. */
 static void write_throw_if(buf *out, const char *condition, const char *message) {
-    buf_format(out, "arrayAll(bad -> NOT throwIf(bad, 'icefence: %s'), [%s])", message, condition);
+    buf_format(out, "if(%s, arrayAll(bad -> NOT throwIf(bad, 'icefence: %s'), [%s]), 1)", condition,
+               message, condition);
 }
 
 void write_settings_guard(buf *out, const table_metadata *table) {
-    write_throw_if(out,
-                   "getSettingOrDefault('iceberg_snapshot_id', 0) OR "
-                   "getSettingOrDefault('iceberg_timestamp_ms', 0)",
+    write_throw_if(out, "getSetting('iceberg_snapshot_id') OR getSetting('iceberg_timestamp_ms')",
                    "iceberg_snapshot_id and iceberg_timestamp_ms do not apply here; name a "
                    "snapshot as TABLE@ID");
     if (table->schema_count > 1) {

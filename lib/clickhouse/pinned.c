@@ -141,7 +141,7 @@ static void write_ending(buf *out, const pinned_table *table, const snapshot *pi
     if (pinned)
         /* A subquery's setting that a constraint forbids is dropped without an error. */
         buf_format(out,
-                   "%sNOT throwIf(" PINNED_SNAPSHOT_SQL " != %" PRId64
+                   "%sNOT throwIf(" PINNED_SNAPSHOT_SQL "%" PRId64
                    ", 'icefence: cannot pin the snapshot; allow this user to change the setting "
                    "iceberg_snapshot_id') SETTINGS iceberg_snapshot_id = %" PRId64,
                    joint, pinned->id, pinned->id);

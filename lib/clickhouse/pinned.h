@@ -11,7 +11,7 @@
 #define GATEWAY_COLLECTION "icefence"
 
 /* A SELECT holds this if it reads another snapshot than its metadata file's head. */
-#define PINNED_SNAPSHOT_SQL "getSetting('iceberg_snapshot_id')"
+#define PINNED_SNAPSHOT_SQL "getSetting('iceberg_snapshot_id') != "
 
 /* How ClickHouse reaches the table's files. */
 typedef struct {
