@@ -57,13 +57,13 @@ def plot(rows: list[dict[str, Any]]) -> None:
     sides = {"DataLakeCatalog": "DataLakeCatalog", "URL": "iceberg_url", "Database": "the database"}
     for number, (side, label) in enumerate(sides.items()):
         places = [place + 0.27 * (number - 1) for place in range(len(rows))]
-        bars = panel.bar(places, [row[f"{side} ms"] for row in rows], 0.27, label=label, log=True)
+        bars = panel.bar(places, [row[f"{side} ms"] for row in rows], 0.27, label=label)
         panel.bar_label(bars, fmt="{:,.0f}", fontsize=8)
     names = [f"{r['Query']}\n{r['Snapshots']:,} snapshots\n{r['Files']:,} files" for r in rows]
     panel.set_xticks(range(len(rows)), names)
     panel.set(ylabel="ms; less is better", title="Warm queries, the store and catalog 20 ms away")
     panel.margins(y=0.12)
-    panel.legend(loc="upper left", ncols=3)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "icefence"}):
         figure.savefig(PLOT, metadata={"Date": None, "Creator": None})
 
