@@ -10,6 +10,7 @@
 #include "base/gzip.h"
 #include "base/parallel.h"
 #include "base/trace.h"
+#include "iceberg/name_mapping.h"
 #include "server/swap.h"
 #include "storage/alias.h"
 #include "upkeep/neighbours.h"
@@ -63,7 +64,7 @@ static bool owns_its_data(const json *metadata) {
 /* Engines set a name mapping when they add files that were written for something else. */
 static bool may_borrow_files(const json *metadata) {
     return !owns_its_data(metadata) ||
-           json_get(json_get(metadata, "properties"), "schema.name-mapping.default");
+           json_get(json_get(metadata, "properties"), NAME_MAPPING_PROPERTY);
 }
 
 /* Whether the folder two levels above a metadata file, which is usually its table's, overlaps ours.

@@ -166,15 +166,6 @@ static bool may_hold_nan(const data_type *type, const data_file *file) {
     return false;
 }
 
-static const partition_value *identity_value(const partition_spec *spec, const data_file *file,
-                                             int32_t source_id) {
-    for (size_t i = 0; i < spec->field_count; i++)
-        if (spec->fields[i].source_id == source_id &&
-            spec->fields[i].transform.kind == TRANSFORM_IDENTITY)
-            return data_file_partition(file, spec->fields[i].field_id);
-    return NULL;
-}
-
 static status take_default(arena *scope, const schema_field *field, implied_value *out,
                            error *err) {
     SCRATCH(work);
@@ -201,7 +192,7 @@ static status add_implied(arena *scope, const entry_layout *layout, const data_t
     for (size_t i = 0; i < parent->field_count; i++) {
         const schema_field *field = &parent->fields[i];
         TRY(add_implied(scope, layout, &field->type, file, out, err));
-        const partition_value *given = identity_value(layout->spec, file, field->id);
+        const partition_value *given = data_file_identity(file, layout->spec, field->id);
         if (!given && !field->initial_default)
             continue;
         if (given && out->footer == FOOTER_OF_ORC && is_end_of_1969(&field->type, given->value))

@@ -140,7 +140,7 @@ const char *old_reader_obstacle(const table_metadata *table, const data_type *co
         return "a deletion vector, or a file that is not Parquet,";
     if (file->content == CONTENT_EQUALITY_DELETES)
         return "an equality delete";
-    if (file->content == CONTENT_POSITION_DELETES && !is_file_scoped(file))
+    if (file->content == CONTENT_POSITION_DELETES && !position_deletes_only_path(file).data)
         return "a position delete file that may name several data files";
     const char *found = NULL;
     for (size_t i = 0; file->content == CONTENT_DATA && i < columns->field_count && !found; i++)

@@ -128,7 +128,7 @@ static bool note_entry(arena *scope, const manifest_entry *entry, manifest_facts
         sequence = file->content == CONTENT_DATA ? 0 : INT64_MAX;
     if (file->content == CONTENT_POSITION_DELETES) {
         keep_newest(&facts->newest_position_delete, sequence);
-        facts->shared_position_deletes |= !is_file_scoped(file);
+        facts->shared_position_deletes |= !position_deletes_only_path(file).data;
         facts->orc_position_deletes |= is_orc && !text_equal(file->format, "PUFFIN");
         return true;
     }

@@ -44,20 +44,13 @@ status partition_key(arena *scope, const table_metadata *table, const table_file
 bool position_deletes_may_name(const data_file *deletes, const char *path) {
     if (deletes->referenced_data_file)
         return text_equal(deletes->referenced_data_file, path);
-    const column_stats *paths = data_file_column(deletes, ID_FILE_PATH);
+    const column_stats *paths = data_file_column(deletes, DELETED_PATH_FIELD_ID);
     if (!paths || !paths->lower.data || !paths->upper.data)
         return true;
     scalar lower = {.kind = TYPE_STRING, .bytes = paths->lower},
            upper = {.kind = TYPE_STRING, .bytes = paths->upper},
            value = {.kind = TYPE_STRING, .bytes = slice_of(path)};
     return scalar_compare(&lower, &value) <= 0 && scalar_compare(&value, &upper) <= 0;
-}
-
-slice position_deletes_only_path(const data_file *deletes) {
-    const column_stats *paths = data_file_column(deletes, ID_FILE_PATH);
-    if (!deletes->referenced_data_file && paths && slice_equal(paths->lower, paths->upper))
-        return paths->lower;
-    return slice_of(deletes->referenced_data_file);
 }
 
 static bool is_below(const data_type *type, slice upper, slice lower) {

@@ -6,12 +6,6 @@
 #include "base/map.h"
 #include "plan/table_files.h"
 
-/* The columns of a position delete file. */
-enum {
-    ID_FILE_PATH = 2147483546,
-    ID_POSITION = 2147483545
-};
-
 /* Bytes that are equal for two files exactly if they have the same spec and partition values. A
  * file whose spec the table no longer has is ERR_UNSUPPORTED. */
 status partition_key(arena *scope, const table_metadata *table, const table_file *file, slice *key,
@@ -19,9 +13,6 @@ status partition_key(arena *scope, const table_metadata *table, const table_file
 
 /* Whether position deletes may name the data file that its manifest calls `path`. */
 bool position_deletes_may_name(const data_file *deletes, const char *path);
-
-/* The path that they name, if they name only one. Otherwise `data` is NULL. */
-slice position_deletes_only_path(const data_file *deletes);
 
 /* False if the bounds of a key column prove that no row of `data` has a deleted key. */
 bool equality_deletes_may_match(const table_metadata *table, const data_file *deletes,

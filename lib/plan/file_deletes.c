@@ -256,8 +256,11 @@ static status write_join(buf *out, const merger *in, size_t number) {
 /* A delete names its data file by the path in the manifest, which `_path` does not spell alike. */
 static status write_positions(buf *out, const merger *in) {
     schema_field fields[] = {
-        {.id = ID_FILE_PATH, .name = "file_path", .required = true, .type.kind = TYPE_STRING},
-        {.id = ID_POSITION, .name = "pos", .required = true, .type.kind = TYPE_LONG}};
+        {.id = DELETED_PATH_FIELD_ID,
+         .name = "file_path",
+         .required = true,
+         .type.kind = TYPE_STRING},
+        {.id = DELETED_POSITION_FIELD_ID, .name = "pos", .required = true, .type.kind = TYPE_LONG}};
     data_type columns = {.kind = TYPE_STRUCT, .fields = fields, .field_count = COUNT_OF(fields)};
     buf_text(out, " AND (" FILE_NUMBER ", " POSITION ") NOT IN (SELECT transform(file_path, [");
     size_t count = 0;

@@ -66,15 +66,6 @@ static status constant_of(const planner *in, const data_type *type, const scalar
     return OK;
 }
 
-static const partition_value *identity_value(const table_file *file, int32_t column_id) {
-    for (size_t i = 0; file->spec && i < file->spec->field_count; i++) {
-        const partition_field *field = &file->spec->fields[i];
-        if (field->source_id == column_id && field->transform.kind == TRANSFORM_IDENTITY)
-            return data_file_partition(file->file, field->field_id);
-    }
-    return NULL;
-}
-
 /* `*text` stays NULL if the metadata gives no value, or none that can be written. */
 static status value_in_file(const planner *in, size_t column, size_t index, const char **text) {
     const table_file *file = &in->list->files[index];
@@ -84,7 +75,7 @@ static status value_in_file(const planner *in, size_t column, size_t index, cons
         value.integer = in->list->tags[column - in->table_width].values[index];
         return constant_of(in, &field->type, &value, text);
     }
-    const partition_value *found = identity_value(file, field->id);
+    const partition_value *found = data_file_identity(file->file, file->spec, field->id);
     if (!found || scalar_decode(&field->type, found->value, &value, in->err) != OK ||
         (value.is_null && field->required))
         return OK;
@@ -146,7 +137,8 @@ static status write_call_key(const planner *in, const bound_layout *layout, size
     for (size_t i = 0; i < in->columns.field_count; i++) {
         const known_column *known = &in->known[i];
         const char *value = known->values ? known->values[index].value : NULL;
-        bool is_partitioned = i < in->table_width && identity_value(file, in->columns.fields[i].id);
+        bool is_partitioned = i < in->table_width &&
+                              data_file_identity(file->file, file->spec, in->columns.fields[i].id);
         bool is_read = stored_field(in, layout, i) && !(value && may_be_misstored(in, layout, i));
         if ((!value && !is_partitioned) || is_read)
             continue;

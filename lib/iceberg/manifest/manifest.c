@@ -46,9 +46,19 @@ bool deleted_paths(const data_file *deletes, slice *lower, slice *upper) {
     return lower->data && upper->data;
 }
 
-bool is_file_scoped(const data_file *deletes) {
+slice position_deletes_only_path(const data_file *deletes) {
     slice lower, upper;
-    return deleted_paths(deletes, &lower, &upper) && slice_equal(lower, upper);
+    return deleted_paths(deletes, &lower, &upper) && slice_equal(lower, upper) ? lower : (slice){0};
+}
+
+const partition_value *data_file_identity(const data_file *file, const partition_spec *spec,
+                                          int32_t column_id) {
+    for (size_t i = 0; spec && i < spec->field_count; i++) {
+        const partition_field *field = &spec->fields[i];
+        if (field->source_id == column_id && field->transform.kind == TRANSFORM_IDENTITY)
+            return data_file_partition(file, field->field_id);
+    }
+    return NULL;
 }
 
 const column_stats *data_file_column(const data_file *file, int32_t field_id) {

@@ -128,17 +128,22 @@ manifest_entry manifest_entry_added(const data_file *file);
 
 /* These return NULL if there is none. */
 const column_stats *data_file_column(const data_file *file, int32_t field_id);
+const partition_value *data_file_partition(const data_file *file, int32_t field_id);
+/* The value of a column by which `spec`, which may be NULL, partitions the file unchanged. */
+const partition_value *data_file_identity(const data_file *file, const partition_spec *spec,
+                                          int32_t column_id);
 
+/* The columns of a position delete file. */
 enum {
-    DELETED_PATH_FIELD_ID = 2147483546 /* the column `file_path` of position deletes */
+    DELETED_PATH_FIELD_ID = 2147483546,
+    DELETED_POSITION_FIELD_ID = 2147483545
 };
 
 /* The bounds of the paths that a position delete file names. False if its manifest has none. */
 bool deleted_paths(const data_file *deletes, slice *lower, slice *upper);
 
-/* Whether its manifest proves that it names only one data file. */
-bool is_file_scoped(const data_file *deletes);
-const partition_value *data_file_partition(const data_file *file, int32_t field_id);
+/* The path that it names, if its manifest proves that it names only one. Else `data` is NULL. */
+slice position_deletes_only_path(const data_file *deletes);
 
 /* Reading. Results do not borrow from the arguments. */
 
