@@ -434,6 +434,10 @@ static void suspect_names(inquiry *in) {
         in->out_of_memory |= parsed == ERR_MEMORY;
         agree = parsed != OK || mapping_agrees(mapping, in->of->columns);
     }
+    /* A column that was renamed and renamed back leaves no trace in the metadata, once its files
+     * are in a merged manifest and the schema in between is removed. */
+    for (size_t i = 0; i < in->count; i++)
+        agree &= !in->facts[i]->carried_orc_data;
     in->found->needs_footers |= !agree;
 }
 

@@ -138,6 +138,8 @@ static bool note_entry(arena *scope, const manifest_entry *entry, manifest_facts
         keep_newest(&facts->newest_equality_delete, sequence);
     if (file->content == CONTENT_DATA && is_orc)
         keep_oldest(&facts->oldest_orc_data, sequence);
+    facts->carried_orc_data |= file->content == CONTENT_DATA && entry->status != ENTRY_ADDED &&
+                               text_equal(file->format, "ORC");
     for (size_t i = 0; i < file->equality_count; i++)
         if (!id_set_add(scope, &facts->equality_ids, (int32_t)file->equality_ids[i]))
             return false;

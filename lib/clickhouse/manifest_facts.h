@@ -25,6 +25,7 @@ typedef struct {
     int64_t oldest_orc_data;
     int64_t newest_position_delete;
     int64_t newest_equality_delete;
+    bool carried_orc_data; /* from an earlier manifest, so perhaps written with another schema */
     bool orc_position_deletes;
     bool shared_position_deletes; /* in a file that may name several data files */
     bool is_loose;                /* see manifest.is_loose */

@@ -385,6 +385,18 @@ def test_an_orc_file_does_not_lend_a_column_that_no_schema_remembers(world):
     world.gives([None, None, 3], columns="k")
 
 
+def test_an_orc_column_keeps_its_values_under_a_name_that_no_schema_remembers(world):
+    world.create(x="int")
+    world.append("x", [1], format="orc")
+    world.do("alter", how="rename", name="x", to="y")
+    world.append("y", [2], first=2, format="orc")
+    world.do("alter", how="rename", name="y", to="x")
+    world.do("rewrite manifests")
+    remove_schemas(world, 1)
+    world.gives([1, 2], columns="x")
+    assert "[column-names]" in world.plan()["reason"]
+
+
 def test_an_equality_delete_finds_a_key_whose_name_is_escaped_in_files(world):
     world.create(**{"order-id": "string"})
     world.append("order-id", ["a", "b"])
