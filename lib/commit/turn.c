@@ -68,8 +68,11 @@ static status make_ticket(commit_turn *turn, const client *from, const table_ref
                                    (uint64_t)os->monotonic_us(), random_u64());
     const char *path = name ? path_of(scope, turn, name, "") : NULL;
     TRY_ALLOC(path, err);
-    TRY(file_make_parents(path, err));
-    TRY(file_open(scope, path, OPEN_UPDATE, &turn->file, err));
+    /* The folder is mostly empty, and making sure of an empty one costs an fsync. */
+    if (file_open(scope, path, OPEN_UPDATE, &turn->file, err) != OK) {
+        TRY(file_make_parents(path, err));
+        TRY(file_open(scope, path, OPEN_UPDATE, &turn->file, err));
+    }
     TRY(file_check(os->try_lock(turn->file, true), "lock", path, err));
     turn->name = name;
     return OK;
