@@ -14,7 +14,9 @@ enum {
     MOST_IDLE_HANDLES = 128,
     FEWEST_HANDLES = 8,
     DESCRIPTORS_PER_HANDLE = 3, /* its connection, and the pair with which libcurl wakes itself */
-    IDLE_MS = 60 * 1000
+    /* How long the extra handles of a burst stay. Well under the time between a stream's bursts,
+     * such as its merges of manifests, so that a quiet process holds few descriptors. */
+    IDLE_MS = 15 * 1000
 };
 
 typedef struct {
