@@ -19,7 +19,11 @@ from harness.web import fetch
 
 pytestmark = [pytest.mark.slow, pytest.mark.catalogs("icefence"), pytest.mark.timeout(3600)]
 
-REFUSALS = {"ORC files": "orc", "required fields optional": "required field in optional struct"}
+REFUSALS = {
+    "ORC files": "orc",
+    "required fields optional": "required field in optional struct",
+    "no name singles out its column": "no field ids",
+}
 """The words of each refusal in the manual, and the feature that a table must have for it."""
 
 
