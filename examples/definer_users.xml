@@ -1,7 +1,12 @@
-<!-- The two users of definer_view.sql, for users.d/. See docs/access.md. -->
+<!--
+    The two users of definer_view.sql, for users.d/. See docs/access.md.
+
+    No known password has the hash of zeros. Replace the analyst's with what this prints:
+        printf %s 'PASSWORD' | sha256sum
+-->
 <clickhouse>
     <users>
-        <!-- Views run with this user's rights. No known password has this hash. -->
+        <!-- Views run with this user's rights. Nobody logs in as it. -->
         <iceberg_owner>
             <password_sha256_hex>0000000000000000000000000000000000000000000000000000000000000000</password_sha256_hex>
             <profile>icefence</profile>
@@ -12,7 +17,7 @@
         </iceberg_owner>
 
         <analyst>
-            <password from_env="ANALYST_PASSWORD"/>
+            <password_sha256_hex>0000000000000000000000000000000000000000000000000000000000000000</password_sha256_hex>
             <profile>icefence</profile>
             <grants>
                 <query>GRANT SELECT ON shop.orders</query>

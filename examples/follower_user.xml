@@ -1,8 +1,13 @@
-<!-- A user for `icefence follow`, with targets in the database shop. See docs/views.md. -->
+<!--
+    A user for the jobs, with targets in the database shop. See docs/views.md.
+
+    No known password has the hash of zeros. Replace it with what this prints:
+        printf %s 'PASSWORD' | sha256sum
+-->
 <clickhouse>
     <users>
         <follower>
-            <password from_env="FOLLOWER_PASSWORD"/>
+            <password_sha256_hex>0000000000000000000000000000000000000000000000000000000000000000</password_sha256_hex>
             <profile>icefence</profile>
             <grants>
                 <query>GRANT CREATE TEMPORARY TABLE, S3 ON *.*</query>

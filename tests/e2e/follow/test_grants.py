@@ -5,7 +5,7 @@ import json
 import pytest
 from pyiceberg.types import LongType
 
-from harness.install import ROOT
+from harness.manual import page, with_passwords
 from harness.process import wait_until
 from harness.row_changes import RowWriter
 from harness.tables import create_orders, orders, rows
@@ -17,8 +17,8 @@ TARGETS = ("shop.attached", "shop.viewed", "shop.appended", "shop.refreshed", "s
 def test_the_example_user_can_run_every_job(catalog, namespace, host, peers):
     name = f"{namespace}.orders"
     table = create_orders(catalog, name, [1])
-    host.env["FOLLOWER_PASSWORD"] = password = "follower's password"
-    user = (ROOT / "examples/follower_user.xml").read_text()
+    password = "follower's password"
+    user = with_passwords(page("examples/follower_user.xml"), password)
     engine = host.listening_clickhouse(s3=peers.seaweedfs.reader, users=[user])
     assert "ACCESS_DENIED" in engine.session("follower", password).error("CREATE DATABASE other")
 

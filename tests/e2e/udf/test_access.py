@@ -93,7 +93,6 @@ def test_a_definer_view_gives_one_table_and_not_the_keys(catalog, host, peers, c
     catalog.client.create_namespace_if_not_exists("shop")
     table = tables.create_orders(catalog, "shop.orders", [1, 2])
     cleanup.callback(catalog.client.drop_table, "shop.orders")
-    host.env["ANALYST_PASSWORD"] = "for-this-test"
     clickhouse = host.clickhouse(s3=peers.seaweedfs.reader)
     users = shutil.copy(ROOT / "examples/definer_users.xml", clickhouse.folder / "users.d")
     clickhouse.restart()
@@ -103,7 +102,8 @@ def test_a_definer_view_gives_one_table_and_not_the_keys(catalog, host, peers, c
     document = ElementTree.parse(users)
     analyst = document.find("users/analyst")
     analyst.tag, analyst.attrib["replace"] = "default", "replace"
-    analyst.find("password").clear()
+    login = analyst.find("password_sha256_hex")
+    login.tag, login.text = "password", ""
     document.write(users)
     clickhouse.restart()
 
