@@ -29,7 +29,7 @@ static status refresh_client(worker *self, error *err) {
         return OK;
     arena_free(&self->client_scope);
     self->config_seen = file_stamp_of(self->config_path);
-    TRY(client_open(&self->client_scope, self->config_path, &self->client, err));
+    TRY(client_open_for_sql(&self->client_scope, self->config_path, &self->client, err));
     self->has_gateway = call_terms_of(self->client, &self->terms, err) == OK;
     return trace_to_file(pairs_get(self->client->general, "trace-file"), err);
 }

@@ -35,6 +35,15 @@ status client_open(arena *owner, const char *path, client **out, error *err) {
     return client_new(owner, &settings, out, err);
 }
 
+status client_open_for_sql(arena *owner, const char *path, client **out, error *err) {
+    static const config_key unread[] = {
+        {"job.", "*", CONFIG_TEXT, NULL}, {"clickhouse.", "*", CONFIG_TEXT, NULL}, {0}};
+    static const config_key *const declared[] = {unread, KEY_LISTS(ENTRY) NULL};
+    config settings;
+    TRY(config_load(owner, config_path(path), declared, &settings, err));
+    return client_new(owner, &settings, out, err);
+}
+
 status client_open_text(arena *owner, const char *text, client **out, error *err) {
     config settings;
     TRY(config_parse(owner, "config", slice_of(text), all_config_keys, &settings, err));

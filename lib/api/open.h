@@ -15,7 +15,11 @@ const char *config_path(const char *path);
 /* Reads config_path(path). The client ends with `owner`. */
 status client_open(arena *owner, const char *path, client **out, error *err);
 
-/* The same, from the text of a config file. */
+/* The same, but takes any key and value in the sections that only jobs and commands read. A slip
+ * there then fails no query. */
+status client_open_for_sql(arena *owner, const char *path, client **out, error *err);
+
+/* As client_open, from the text of a config file. */
 status client_open_text(arena *owner, const char *text, client **out, error *err);
 
 #endif
