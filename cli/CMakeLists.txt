@@ -4,6 +4,7 @@ add_library(icefence_setup STATIC
   doctor/clickhouse.c
   doctor/doctor.c
   doctor/table.c
+  host_jobs.c
   setup/config_file.c
   setup/formats.c
   setup/import.c
@@ -17,6 +18,7 @@ include(setup/setup.cmake)
 add_executable(icefence_cli
   arguments.c
   batches.c
+  cache_leftovers.c
   cmd_alter.c
   cmd_attach.c
   cmd_changes.c

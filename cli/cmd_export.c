@@ -7,6 +7,7 @@
 #include "batches.h"
 #include "duration.h"
 #include "export/export.h"
+#include "host_jobs.h"
 #include "json/state_file.h"
 
 #include <errno.h>
@@ -70,6 +71,27 @@ static status take_id(invocation *call, const table_ref *table, export_request *
     return batch_id_parse(scope, slice_of(id), &request->batch.id, err);
 }
 
+static const char *branch_of(const table_ref *table) {
+    return table->ref ? table->ref : MAIN_BRANCH;
+}
+
+static status find_jobs(invocation *call, const table_ref *table, export_request *request,
+                        error *err) {
+    follow_jobs jobs;
+    TRY(jobs_on_table(call->scope, call->client, table, &jobs, err));
+    for (size_t i = 0; i < jobs.count; i++) {
+        const follow_job *job = jobs.items[i];
+        if (!text_equal(job->type->name, "export") ||
+            !text_equal(branch_of(&job->source), branch_of(table)))
+            continue;
+        known_job *slot = VECTOR_PUSH(call->scope, &request->jobs);
+        TRY_ALLOC(slot, err);
+        *slot = (known_job){pairs_get(job->settings, "writer"), pairs_get(job->settings, "cursor"),
+                            pairs_get(job->settings, "start-after")};
+    }
+    return OK;
+}
+
 static json *result_to_json(const invocation *call, const export_request *request) {
     arena *scope = call->scope;
     const batch *done = &request->batch;
@@ -96,6 +118,8 @@ static status run(invocation *call, error *err) {
     TRY(read_select(call, &request.select, err));
     TRY(clickhouse_server_of(&call->client->settings, pairs_get(given, "clickhouse"), &server,
                              err));
+    if (request.replace_partitions && !request.ahead_of_job)
+        TRY(find_jobs(call, &target.table, &request, err));
     request.progress = target.options.progress;
     const char *note = NULL;
     bool is_new = false;

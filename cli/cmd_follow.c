@@ -1,6 +1,12 @@
 /* `icefence follow`: makes the jobs from the config file (follow/follow.h). It polls each of
  * them once under --once or --dry-run, and otherwise runs them as a service (service.h). */
+#include "base/os.h"
+#include "cli/setup/start.h"
 #include "service.h"
+
+enum {
+    WATCH_US = 200 * 1000
+};
 
 static status run_once(const follow_jobs *jobs, error *err) {
     size_t failed = 0;
@@ -15,6 +21,39 @@ static status run_once(const follow_jobs *jobs, error *err) {
         failed++;
     }
     return failed ? FAIL(err, ERR_INVALID, "%zu of %zu jobs failed", failed, jobs->count) : OK;
+}
+
+static bool service_runs_all(const follow_jobs *jobs, const client *from) {
+    SCRATCH(scope);
+    const char *metrics = service_metrics(&scope, from);
+    for (size_t i = 0; i < jobs->count; i++)
+        if (job_state_of(jobs->items[i], metrics).lag_ms == ABSENT)
+            return false;
+    return true;
+}
+
+/* The service holds the job's lock, and stopping it would stop the gateway too. */
+static status rebuild_in_service(const follow_job *job, error *err) {
+    TRY(follow_ask_to_rebuild(job, err));
+    service_report(job, false, "the service is asked to rebuild it, and goes on if this ends");
+    int64_t asked_us = os->monotonic_us(), failures = ABSENT;
+    for (;; os->sleep_us(WATCH_US)) {
+        SCRATCH(scope);
+        bool is_open = follow_is_asked_to_rebuild(job);
+        int64_t waited_ms = (os->monotonic_us() - asked_us) / 1000;
+        job_state now = job_state_of(job, service_metrics(&scope, job->client));
+        failures = failures == ABSENT ? now.failures : failures;
+        if (now.lag_ms == ABSENT)
+            return FAIL(err, ERR_UNAVAILABLE, "the service has stopped; start it, and it goes on");
+        if (!is_open && now.lag_ms < waited_ms)
+            break;
+        /* One failure may be that of a poll which began before the request. */
+        if (now.failures > failures + 1)
+            return FAIL(err, ERR_UNAVAILABLE,
+                        "the rebuild fails, and the service keeps trying; " SEE_SERVICE_LOG);
+    }
+    service_report(job, false, "rebuilt");
+    return OK;
 }
 
 static status run(invocation *call, error *err) {
@@ -32,6 +71,11 @@ static status run(invocation *call, error *err) {
             return USAGE_ERROR(call, err,
                                "--rebuild is for append and mirror jobs, and '%s' is not one",
                                jobs->items[i]->name);
+    if (options->rebuild && !options->dry_run && service_runs_all(jobs, call->client)) {
+        for (size_t i = 0; i < jobs->count; i++)
+            TRY_IN(rebuild_in_service(jobs->items[i], err), err, "%s", jobs->items[i]->name);
+        return OK;
+    }
     if (options->dry_run || pairs_get(&call->options, "once"))
         return run_once(jobs, err);
     service_prepare();
@@ -45,7 +89,8 @@ const command cmd_follow = {
     .most_operands = FOLLOW_MOST_JOBS,
     .summary = "Run the jobs alone: attach, refresh, append, mirror, export and maintain",
     .details = "Runs the named [job.NAME] sections of the config file, or all of them, until\n"
-               "SIGINT or SIGTERM.",
+               "SIGINT or SIGTERM. If 'icefence serve' runs the named jobs, --rebuild has it do\n"
+               "the work, and waits for that.",
     .options =
         (const command_option[]){
             {"once", NULL, "bring each job up to date, then exit"},

@@ -35,6 +35,9 @@ static status parse_line(arena *scope, const stream *self, slice line, batch *ou
         line.size--;
     const char *tab = memchr(line.data, '\t', line.size);
     slice id = {line.data, tab ? (size_t)(tab - line.data) : 0};
+    if (!tab && self->target.writer)
+        return FAIL(err, ERR_INVALID,
+                    "with --writer, each batch needs a number; put it and a tab before the file");
     TRY(batch_set_id(scope, &self->target, id, out, err));
     text_list names = {0};
     const char *rest = slice_copy(scope, (slice){line.data + id.size, line.size - id.size});

@@ -1,47 +1,17 @@
 /* `icefence leftovers`: lists what could still hold erased rows. The lake is searched by
  * upkeep/leftovers.h. This file adds what this host knows of: the gateway's caches, and the
  * ClickHouse tables that its jobs fill from the table or export to it. */
+#include "cache_leftovers.h"
 #include "clickhouse/sql.h"
-#include "follow/follow.h"
 #include "follow/ledger.h"
+#include "host_jobs.h"
 #include "rewrites.h"
-#include "table/gateway_client.h"
-#include "upkeep/leftovers.h"
 
 #include <inttypes.h>
 
 static const char out_of_sight[] =
     "versions and backups of the store, files registered from other folders, other hosts' caches "
     "and jobs, copies that no job makes, and what ClickHouse has dropped but not yet removed";
-
-static status note_file(void *found, const stored_file *file, error *err) {
-    (void)err;
-    *(bool *)found |= file->size > 0;
-    return OK;
-}
-
-/* Blocks are cached under a hash, so a cache cannot be searched for one table's. */
-static status search_gateway(leftover_search *search, error *err) {
-    SCRATCH(work);
-    const client *from = search->reading->client;
-    error cause;
-    if (gateway_probe(from, &cause) == OK)
-        TRY(leftover_add(search,
-                         (leftover){"cache", "the gateway's memory", ABSENT,
-                                    "a restart after the files are gone empties it"},
-                         err));
-    const char *path = gateway_cache_folder(&work, from);
-    TRY_ALLOC(path, err);
-    storage disk = upload_disk();
-    disk.due = deadline_in(search->reading->timeout_ms);
-    location folder;
-    bool has_blocks = false;
-    if (location_parse(&work, path, &folder, &cause) != OK ||
-        storage_list(&disk, &folder, note_file, &has_blocks, &cause) != OK)
-        return leftover_add(search, (leftover){"unlisted", path, ABSENT, cause.message}, err);
-    leftover blocks = {"cache", path, ABSENT, "delete its files, which is safe at any time"};
-    return has_blocks ? leftover_add(search, blocks, err) : OK;
-}
 
 /* Rows that a lightweight DELETE has only masked count too. */
 static status search_copy(leftover_search *search, const follow_job *job, const sql_table *copy,
@@ -82,17 +52,6 @@ static status search_work_tables(leftover_search *search, const follow_job *job,
 }
 
 static status search_job(leftover_search *search, const follow_job *job, error *err) {
-    SCRATCH(work);
-    const resolved_table *table = &search->reading->table;
-    catalog *its = NULL;
-    TRY(client_catalog(job->client, job->source.catalog, &its, err));
-    if (its != table->catalog || !job->source.id.name)
-        return OK;
-    const char *theirs = table_id_text(&work, &job->source.id);
-    const char *ours = table_id_text(&work, &table->ref.id);
-    TRY_ALLOC(theirs && ours, err);
-    if (!text_equal(theirs, ours))
-        return OK;
     static const char remedy[] = "remove them with ALTER TABLE ... DELETE";
     if (job->target.name && !job->type->attaches) {
         TRY(search_copy(search, job, &job->target, remedy, err));
@@ -104,14 +63,8 @@ static status search_job(leftover_search *search, const follow_job *job, error *
 }
 
 static status search_jobs(invocation *call, leftover_search *search, error *err) {
-    bool has_jobs = false;
-    for (size_t i = 0; i < call->client->settings.sections.count; i++)
-        has_jobs |= text_equal(call->client->settings.sections.items[i].kind, "job");
-    follow_jobs jobs = {0};
-    follow_options *options = NEW(call->scope, follow_options);
-    TRY_ALLOC(options, err);
-    if (has_jobs)
-        TRY(follow_jobs_of(call->scope, call->client, &(text_list){0}, options, &jobs, err));
+    follow_jobs jobs;
+    TRY(jobs_on_table(call->scope, call->client, &search->reading->table.ref, &jobs, err));
     for (size_t i = 0; i < jobs.count; i++)
         TRY(search_job(search, jobs.items[i], err));
     return OK;
@@ -155,7 +108,7 @@ static status search_all(invocation *call, const rewrite_target *target, leftove
     TRY(filter_parse(call->scope, target->options.where, search->reading->table.schema,
                      &search->where, err));
     TRY(leftovers_in_lake(search, err));
-    TRY(search_gateway(search, err));
+    TRY(leftovers_in_caches(search, target->options.where, err));
     return search_jobs(call, search, err);
 }
 

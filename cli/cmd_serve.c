@@ -93,7 +93,7 @@ static status run(invocation *call, error *err) {
     parts all = {.process = {.options.report = service_report, .write_metrics = write_metrics}};
     all.process.client = call->client;
     all.process.context = &all;
-    if (service_has_jobs(&call->client->settings) && !pairs_get(&call->options, "no-jobs"))
+    if (has_jobs(call->client) && !pairs_get(&call->options, "no-jobs"))
         TRY(follow_jobs_of(call->scope, call->client, &(text_list){0}, &all.process.options,
                            &all.process.jobs, err));
     service_prepare();

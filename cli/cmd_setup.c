@@ -201,10 +201,10 @@ const command cmd_setup = {
     .details = "Name a catalog with --uri or --from. Without either, the config file is used as\n"
                "it is. Keys are added to an existing file, and nothing is replaced without\n"
                "--force. A new installation reads through the gateway, which is started as\n"
-               "icefence-serve.service if the config file is the default one. Under another\n"
-               "plan, ClickHouse gets the storage keys in LAKE_ACCESS_KEY_ID and\n"
-               "LAKE_SECRET_ACCESS_KEY, or else the catalog's. To keep a secret out of the\n"
-               "process list, write --set credential.file=FILE.",
+               "icefence-serve.service if the config file is the default one. ClickHouse gets\n"
+               "the storage keys in LAKE_ACCESS_KEY_ID and LAKE_SECRET_ACCESS_KEY, which\n"
+               "compact and delete need. Under another plan it otherwise gets the catalog's.\n"
+               "To keep a secret out of the process list, write --set credential.file=FILE.",
     .options =
         (const command_option[]){
             {"uri", "URL", "the REST catalog"},

@@ -1,47 +1,22 @@
 /* `icefence status`: says whether this host's gateway and jobs run, how far each job lags, and
  * which commits have an unknown outcome. It asks only this host's service, by its /metrics, and the
  * state folder. It changes nothing, and fails if anything needs attention. */
-#include "base/file.h"
+#include "cli/doctor/doctor.h"
+#include "cli/setup/start.h"
 #include "command.h"
 #include "commit/recover.h"
-#include "plan/scan.h"
 #include "service.h"
 #include "udf/shared_call.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-enum {
-    METRICS_TIMEOUT_MS = 2000
-};
 
 typedef struct {
     invocation *call;
-    text_list metrics; /* the text of each listener that answered */
+    const char *metrics[2]; /* of the gateway's process and a follower's, or NULL */
     json *result;
     buf lines;
     size_t problems;
 } survey;
-
-static status fetch_metrics(survey *host, const char *address, error *err) {
-    arena *scope = host->call->scope;
-    http_request request = {.method = "GET",
-                            .url = text_format(scope, "http://%s/metrics", address),
-                            .reply_limit = 16 * MIB,
-                            .due = deadline_in(METRICS_TIMEOUT_MS)};
-    http_response response;
-    TRY_ALLOC(request.url, err);
-    if (http_send(scope, &request, &response, err) == OK && response.code == 200)
-        TRY_ALLOC(text_list_add(scope, &host->metrics, response.body.data), err);
-    return OK;
-}
-
-static bool plans_need_gateway(const client *from) {
-    for (size_t i = 0; i < from->catalogs.count; i++)
-        if (configured_plan(from, from->catalogs.items[i]) == PLAN_GATEWAY)
-            return true;
-    return false;
-}
 
 static status survey_gateway(survey *host, error *err) {
     arena *scope = host->call->scope;
@@ -56,62 +31,21 @@ static status survey_gateway(survey *host, error *err) {
                          : answers ? "the config has changed since it started; restart it"
                                    : text_copy(scope, cause.message);
     TRY_ALLOC(detail, err);
-    host->problems += answers ? !current : plans_need_gateway(from);
+    host->problems += answers ? !current : plans_gateway(from);
     buf_format(&host->lines, "gateway: %s; %s\n", state, detail);
     json *item = json_new(scope, JSON_OBJECT);
     TRY_ALLOC(json_set(item, "state", json_new_text(scope, state)) &&
                   json_set(item, "detail", json_new_text(scope, detail)) &&
                   json_set(host->result, "gateway", item),
               err);
-    return configured ? fetch_metrics(host, terms.gateway.listen, err) : OK;
-}
-
-/* ABSENT if the listener does not have it. */
-static double read_metric(const char *metrics, const char *name, const follow_job *job) {
-    SCRATCH(scope);
-    buf series = buf_make(&scope, MIB);
-    buf_char(&series, '\n');
-    follow_write_series(&series, name, job);
-    const char *found = series.failure == OK ? strstr(metrics, series.data) : NULL;
-    return found ? strtod(found + series.size, NULL) : ABSENT;
-}
-
-static bool is_locked(const follow_job *job) {
-    SCRATCH(scope);
-    error ignored;
-    int file = -1;
-    const char *path = text_format(&scope, "%s.lock", job->state_path);
-    return path && file_open(&scope, path, OPEN_READ, &file, &ignored) == OK &&
-           os->try_lock(file, false) != 0;
-}
-
-/* Numbers are ABSENT unless a listener of this host has the job's metrics. */
-typedef struct {
-    bool runs;
-    bool fails;
-    int64_t lag_ms;
-    int64_t interval_ms;
-    int64_t snapshots_behind;
-} job_state;
-
-static job_state state_of(const survey *host, const follow_job *job) {
-    for (size_t i = 0; i < host->metrics.count; i++) {
-        const char *metrics = host->metrics.items[i];
-        if (read_metric(metrics, "active", job) > 0)
-            return (job_state){
-                .runs = true,
-                .fails = read_metric(metrics, "failing", job) > 0,
-                .lag_ms = (int64_t)(read_metric(metrics, "lag_seconds", job) * 1000),
-                .interval_ms = (int64_t)(read_metric(metrics, "interval_seconds", job) * 1000),
-                .snapshots_behind = (int64_t)read_metric(metrics, "lag_snapshots", job)};
-    }
-    return (job_state){is_locked(job), false, ABSENT, ABSENT, ABSENT};
+    host->metrics[0] = service_metrics(scope, from);
+    return OK;
 }
 
 static void describe_lag(buf *out, const job_state *now) {
     if (now->lag_ms == ABSENT) {
         buf_text(out, now->runs ? "to see its lag, set metrics-listen in [follow]"
-                                : "start or restart 'icefence serve'");
+                                : "restart " SERVICE_UNIT ", or 'icefence serve'");
         return;
     }
     buf_format(out, "lag %.1f s", (double)now->lag_ms / 1000);
@@ -120,12 +54,14 @@ static void describe_lag(buf *out, const job_state *now) {
     if (now->snapshots_behind > 0)
         buf_format(out, ", snapshots behind: %" PRId64, now->snapshots_behind);
     if (now->fails)
-        buf_text(out, "; the service's log has the cause");
+        buf_text(out, "; " SEE_SERVICE_LOG);
 }
 
 static status survey_job(survey *host, const follow_job *job, json *list, error *err) {
     arena *scope = host->call->scope;
-    job_state now = state_of(host, job);
+    job_state now = job_state_of(job, host->metrics[0]);
+    if (now.lag_ms == ABSENT)
+        now = job_state_of(job, host->metrics[1]);
     const char *state = now.fails ? "failing" : now.runs ? "running" : "stopped";
     host->problems += now.fails || !now.runs;
     buf_format(&host->lines, "%s job %s: %s; ", job->type->name, job->name, state);
@@ -149,13 +85,13 @@ static status survey_jobs(survey *host, error *err) {
     const char *address = pairs_get(config_values(settings, "follow", NULL), "metrics-listen");
     json *list = json_new(call->scope, JSON_ARRAY);
     TRY_ALLOC(json_set(host->result, "jobs", list), err);
-    if (!service_has_jobs(settings))
+    if (!has_jobs(call->client))
         return OK;
     follow_options options = {0};
     follow_jobs jobs;
     TRY(follow_jobs_of(call->scope, call->client, &(text_list){0}, &options, &jobs, err));
     if (address)
-        TRY(fetch_metrics(host, address, err));
+        host->metrics[1] = metrics_at(call->scope, address);
     for (size_t i = 0; i < jobs.count; i++)
         TRY(survey_job(host, jobs.items[i], list, err));
     return OK;

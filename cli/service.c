@@ -28,13 +28,6 @@ void service_report(const follow_job *job, bool is_failure, const char *line) {
     service_log(is_failure, job->name, line);
 }
 
-bool service_has_jobs(const config *settings) {
-    for (size_t i = 0; i < settings->sections.count; i++)
-        if (text_equal(settings->sections.items[i].kind, "job"))
-            return true;
-    return false;
-}
-
 static sigset_t stop_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
@@ -43,7 +36,10 @@ static sigset_t stop_signals(void) {
     return signals;
 }
 
+static int64_t started_ms;
+
 void service_prepare(void) {
+    started_ms = os->wall_ms();
     sigset_t signals = stop_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     httpd_prepare_process();
@@ -77,6 +73,10 @@ bool service_answer(service *running, arena *scope, const httpd_request *request
     buf out = buf_make(scope, 16 * MIB);
     follow_write_metrics(&out, &running->jobs);
     write_unknown_commits(&out, running->client);
+    buf_format(&out,
+               "# HELP " START_TIME_METRIC " When this process started, in Unix time.\n"
+               "# TYPE " START_TIME_METRIC " gauge\n" START_TIME_METRIC " %.3f\n",
+               (double)started_ms / 1000);
     if (running->write_metrics)
         running->write_metrics(&out, running->context);
     if (out.failure == OK)

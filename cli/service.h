@@ -4,7 +4,7 @@
 #define ICEFENCE_CLI_SERVICE_H
 
 #include "command.h"
-#include "follow/follow.h"
+#include "host_jobs.h"
 #include "httpd/httpd.h"
 
 typedef struct {
@@ -21,8 +21,6 @@ void service_log(bool is_failure, const char *source, const char *line);
 
 /* The `report` of follow_options. */
 void service_report(const follow_job *job, bool is_failure, const char *line);
-
-bool service_has_jobs(const config *settings);
 
 /* Call it before any thread starts, so that only service_run sees SIGINT and SIGTERM. */
 void service_prepare(void);

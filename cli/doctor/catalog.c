@@ -56,13 +56,6 @@ static bool examine_login(diagnosis *out, catalog *in, deadline due) {
     return listed;
 }
 
-bool has_jobs(const client *from) {
-    for (size_t i = 0; i < from->settings.sections.count; i++)
-        if (text_equal(from->settings.sections.items[i].kind, "job"))
-            return true;
-    return false;
-}
-
 static void examine_settings(diagnosis *out, const client *from, const catalog *in) {
     SCRATCH(scope);
     const pairs *settings = catalog_settings(in);

@@ -22,7 +22,7 @@
 static const char rerun_setup[] =
     "run icefence setup --force on the server, then SYSTEM RELOAD FUNCTIONS";
 static const char give_profile[] =
-    "run icefence setup, and give users the settings profile 'icefence'";
+    "give users the settings profile 'icefence', as examples/default_user.xml does";
 
 typedef struct {
     arena *scope;
@@ -298,8 +298,10 @@ static status check_views(visit *on, error *err) {
                       view[1]);
         else if (check_view(on, view, &fault) != OK)
             report(on->out, FINDING_FAILURE, "views",
-                   "create the view again for the table's present schema", "%s.%s: %s", view[0],
-                   view[1], fault.message);
+                   fault.code == ERR_CONFLICT
+                       ? "create the view again for the table's present schema"
+                       : "if its table can be read, create the view again",
+                   "%s.%s: %s", view[0], view[1], fault.message);
     }
     if (on->out->findings.count == before)
         report_ok(on->out, "views", "none of %zu views has drifted from its table", rows.row_count);
@@ -358,7 +360,8 @@ void examine_clickhouse(diagnosis *out, client *from, const clickhouse_server *s
                 "give the URL of its HTTP interface, and a user and password"))
         return;
     passed(out, FINDING_WARNING, "profile", check_profile(&on, &err), &err, grant);
-    passed(out, FINDING_WARNING, "jobs", check_drops(&on, &err), &err, "check the job's grants");
+    passed(out, FINDING_WARNING, "jobs", check_drops(&on, &err), &err,
+           "check the job's user, password and grants");
     if (on.gateway)
         passed(out, plans_gateway(from) ? FINDING_FAILURE : FINDING_WARNING, "gateway",
                check_gateway(&on, &err), &err,

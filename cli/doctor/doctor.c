@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "cli/setup/service.h"
+#include "cli/setup/start.h"
 #include "commit/journal.h"
 #include "follow/follow.h"
 #include "plan/scan.h"
@@ -105,6 +106,7 @@ static void examine_config(diagnosis *out, const client *from, const config_key 
 
 /* One at a time, so that each faulty section is named. */
 static void examine_jobs(diagnosis *out, client *from) {
+    const char *metrics = has_jobs(from) ? service_metrics(out->scope, from) : NULL;
     for (size_t i = 0; i < from->settings.sections.count; i++) {
         const config_section *section = &from->settings.sections.items[i];
         if (!text_equal(section->kind, "job"))
@@ -114,9 +116,18 @@ static void examine_jobs(diagnosis *out, client *from) {
         follow_jobs jobs;
         const char *name = section->name;
         text_list names = {&name, 1, 1};
-        passed(out, FINDING_FAILURE, "config",
-               follow_jobs_of(&scope, from, &names, &(follow_options){0}, &jobs, &err), &err,
-               "correct it, or icefence follow will not start");
+        follow_options options = {0};
+        if (!passed(out, FINDING_FAILURE, "config",
+                    follow_jobs_of(&scope, from, &names, &options, &jobs, &err), &err,
+                    "correct it, or the service will not start") ||
+            !metrics)
+            continue;
+        job_state now = job_state_of(jobs.items[0], metrics);
+        if (now.fails)
+            report(out, FINDING_FAILURE, "jobs", SEE_SERVICE_LOG, "job %s is failing", name);
+        else if (!now.runs)
+            report(out, FINDING_WARNING, "jobs", "restart " SERVICE_UNIT,
+                   "the service does not run the job %s", name);
     }
 }
 
@@ -198,7 +209,6 @@ void examine_gateway(diagnosis *out, const client *from) {
         plans_gateway(from) && !has_jobs(from) ? FINDING_FAILURE : FINDING_WARNING;
     if (passed(out, FINDING_FAILURE, "gateway", gateway_config_of(from, &gateway, &err), &err,
                "run icefence setup") &&
-        passed(out, level, "gateway", gateway_probe(from, &err), &err,
-               "restart icefence-serve.service"))
+        passed(out, level, "gateway", gateway_probe(from, &err), &err, "restart " SERVICE_UNIT))
         report_ok(out, "gateway", "it answers on %s, and takes this config's key", gateway.listen);
 }

@@ -3,7 +3,7 @@
 #ifndef ICEFENCE_CLI_DOCTOR_DOCTOR_H
 #define ICEFENCE_CLI_DOCTOR_DOCTOR_H
 
-#include "table/resolve.h"
+#include "cli/host_jobs.h"
 
 typedef enum {
     FINDING_OK,
@@ -35,9 +35,6 @@ bool passed(diagnosis *out, finding_level level, const char *check, status resul
 
 /* The config file's rights and jobs, and the state folder. */
 void examine_host(diagnosis *out, client *from, const config_key *const *declared);
-
-/* Jobs call no SQL function, so a host that runs them may have no use for sql.tables. */
-bool has_jobs(const client *from);
 
 /* Whether any catalog has `plan = gateway`. */
 bool plans_gateway(const client *from);

@@ -428,7 +428,7 @@ status setup_apply(const setup_plan *plan, bool force, error *err) {
 
 static const char *how_to_start(arena *scope, const setup_options *options) {
     if (options->workers_find_config)
-        return "Start the gateway:\n    systemctl enable --now " SERVICE_UNIT;
+        return "Unless it is running, start the gateway:\n    systemctl enable --now " SERVICE_UNIT;
     return text_format(scope,
                        "Start the gateway, since " SERVICE_UNIT " reads only the default file:\n"
                        "    icefence serve --config %s",
@@ -450,7 +450,7 @@ status setup_finish(arena *scope, const setup_options *options, setup_plan *plan
     return note(&host,
                 text_format(scope,
                             "%s\nNext: give ClickHouse's users the settings profile 'icefence', "
-                            "and run SYSTEM RELOAD CONFIG.\n"
+                            "as examples/default_user.xml\ndoes, and run SYSTEM RELOAD CONFIG.\n"
                             "Check it all with 'icefence doctor', and read a table:\n"
                             "    SELECT count() FROM iceberg(" GATEWAY_COLLECTION
                             ", url = iceberg_url(%s));",

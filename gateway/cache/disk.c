@@ -169,7 +169,10 @@ static status claim_folder(arena *owner, const char *folder, error *err) {
     TRY(deploy_folder(folder, &owner_only, err));
     status locked = file_lock(owner, lock, true, deadline_in(0), err);
     return locked == ERR_TIMEOUT
-               ? FAIL(err, ERR_EXISTS, "another gateway is using the cache in %s", folder)
+               ? FAIL(err, ERR_EXISTS,
+                      "another gateway is using the cache in %s; to load a changed config, restart "
+                      "that one, as with 'systemctl restart icefence-serve'",
+                      folder)
                : locked;
 }
 

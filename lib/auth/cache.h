@@ -8,7 +8,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define NO_CREDENTIALS_ADVICE "set up one of those"
+#define NO_CREDENTIALS_ADVICE                                                                      \
+    "set up one of those, or give the catalog keys such as s3.access-key-id"
 
 typedef struct {
     credentials value; /* first, so that a pointer to it is one to the whole */

@@ -14,7 +14,8 @@ enum {
     DEFAULT_TIMEOUT_MS = 60 * 1000,
     LONGEST_TIMEOUT_MS = 7 * 24 * 3600 * 1000,
     OLD_SERVER_MS = 5 * 60 * 1000,
-    UNKNOWN_SETTING = 115
+    UNKNOWN_SETTING = 115,
+    NO_NAMED_COLLECTION = 669
 };
 
 static const size_t largest_reply = 64 * MIB;
@@ -187,6 +188,9 @@ static status explain(arena *scope, const clickhouse_server *server, const http_
     const char *number = header ? header : text_starts_with(words, "Code: ") ? words + 6 : "";
     out->exception_code = (int)(strtol(number, NULL, 10) & 0xffff);
     hide_password(server, words);
+    if (out->exception_code == NO_NAMED_COLLECTION)
+        return FAIL(err, ERR_INVALID,
+                    "%.700s; run icefence setup on that server, and SYSTEM RELOAD CONFIG", words);
     if (out->exception_code)
         return FAIL(err, status_of_exception(out->exception_code), "%.700s", words);
     bool denied = response->code == 401 || response->code == 403;

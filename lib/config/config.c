@@ -197,6 +197,9 @@ status config_load(arena *scope, const char *path, const config_key *const *decl
     error_prefix(err, "the config file");
     if (result == ERR_NOT_FOUND)
         error_advise(err, "run icefence setup, or name another with --config or ICEFENCE_CONFIG");
+    if (result == ERR_DENIED)
+        error_advise(err,
+                     "run this as ClickHouse's user, as with 'sudo -u clickhouse', or as root");
     return as_config_error(result, err);
 }
 

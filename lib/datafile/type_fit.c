@@ -25,7 +25,8 @@ static const type_fit millis = {
                       "column of milliseconds; " CAST_TO_MICROS};
 static const type_fit other_zone = {
     FIT_WITH_WARNING, "Iceberg's generic Java reader returns the file's kind of timestamp, not the "
-                      "table's; ClickHouse's Parquet suits a timestamptz column"};
+                      "table's; write UTC timestamps, as ClickHouse does, for a timestamptz "
+                      "column, and ones without a zone for a timestamp"};
 static const type_fit padded_decimal = {
     FIT_WITH_WARNING, "Iceberg's Java library, and so Spark, misses rows when it looks up a padded "
                       "decimal in a Bloom "

@@ -51,22 +51,38 @@ static bool is_ahead(arena *scope, const written_files *written, const table_met
     return false;
 }
 
+static status require_behind(arena *scope, const written_files *written, const commit_base *base,
+                             const known_job *job, error *err) {
+    export_position position;
+    TRY(position_find(scope, base->metadata, base->parent, job->writer, ABSENT, &position, err));
+    if (!position.cursor)
+        position = (export_position){.cursor = job->cursor, .after = job->start_after};
+    if (!position.cursor || written->rows == 0)
+        return OK;
+    if (!position_value(&position))
+        return FAIL(err, ERR_INVALID,
+                    "the export job of %.200s has committed nothing yet, and would add these rows "
+                    "again; wait for it",
+                    job->writer);
+    if (is_ahead(scope, written, base->metadata, &position))
+        return FAIL(err, ERR_INVALID,
+                    "the export job of %.200s has reached only %.200s = %.100s, and would add "
+                    "the later rows again; leave them out",
+                    job->writer, position.cursor, position_value(&position));
+    return OK;
+}
+
 /* A backfill from a job's source may hold rows that the job has yet to export. */
-static status require_behind_jobs(arena *scope, const written_files *written,
-                                  const commit_base *base, error *err) {
-    const table_metadata *table = base->metadata;
-    for (size_t i = 0; i < table->properties.count; i++) {
-        const char *key = table->properties.items[i].key;
-        if (!text_starts_with(key, EXPORT_POSITION_PREFIX))
-            continue;
-        const char *writer = key + strlen(EXPORT_POSITION_PREFIX);
-        export_position position;
-        TRY(position_find(scope, table, base->parent, writer, ABSENT, &position, err));
-        if (position.cursor && is_ahead(scope, written, table, &position))
-            return FAIL(err, ERR_INVALID,
-                        "the export job of %.200s has reached only %.200s = %.100s, and would add "
-                        "the later rows again; leave them out",
-                        writer, position.cursor, position_value(&position));
+static status require_behind_jobs(arena *scope, const export_run *self, const commit_base *base,
+                                  error *err) {
+    const pairs *properties = &base->metadata->properties;
+    for (size_t i = 0; i < self->request->jobs.count; i++)
+        TRY(require_behind(scope, &self->written, base, &self->request->jobs.items[i], err));
+    for (size_t i = 0; i < properties->count; i++) {
+        const char *key = properties->items[i].key;
+        if (text_starts_with(key, EXPORT_POSITION_PREFIX))
+            TRY(require_behind(scope, &self->written, base,
+                               &(known_job){.writer = key + strlen(EXPORT_POSITION_PREFIX)}, err));
     }
     return OK;
 }
@@ -84,7 +100,7 @@ static status plan(snapshot_commit *commit, commit_plan *out, error *err) {
         return FAIL(err, ERR_FENCED, "the partitioning changed during the export; run this again");
     TRY(written_files_plan(&self->written, commit, out, ABSENT, err));
     if (request->replace_partitions && !request->ahead_of_job &&
-        require_behind_jobs(ledger.scope, &self->written, &commit->base, err) != OK) {
+        require_behind_jobs(ledger.scope, self, &commit->base, err) != OK) {
         error_advise(err, "if no job will export these rows, add --ahead-of-job");
         return err->code;
     }

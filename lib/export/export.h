@@ -6,12 +6,20 @@
 #include "commit/overwrite.h"
 #include "ingest/ingest.h"
 
+/* An export job on the same branch. The table knows of one only after its first commit. */
+typedef struct {
+    const char *writer;
+    const char *cursor;
+    const char *start_after; /* or NULL */
+} known_job;
+
 typedef struct {
     const clickhouse_server *server;
     const char *select;
     int64_t timeout_ms; /* of each query */
     bool replace_partitions;
     bool ahead_of_job; /* lets those have rows that an export job has not reached */
+    VECTOR(known_job) jobs;
     bool dry_run;
     commit_progress progress;
 

@@ -113,8 +113,11 @@ static status copy_rows(job_round *at, const changes_request *request, ledger_st
     follow_job *job = at->job;
     changes_step plan;
     status result = changes_plan(at->scope, job->client, &at->table, request, &plan, err);
+    char *sql_advice = result == ERR_CONFLICT ? strstr(err->message, "; " HOW_TO_REBUILD) : NULL;
+    if (sql_advice) /* it names options that a job does not have */
+        *sql_advice = '\0';
     if (result == ERR_CONFLICT)
-        error_advise(err, REBUILD_ADVICE, job->name);
+        error_advise(err, REBUILD_ADVICE ", or use a mirror job", job->name);
     TRY(result);
     if (plan.snapshot_id != step->after.snapshot_id || step->after.loading) {
         job->metrics.snapshots_behind = plan.snapshots_left + 1;

@@ -104,8 +104,9 @@ static status find_late_rows(const exporter *self, export_position *position, bo
                   rows[i] - range->rows, rows[i] - range->rows == 1 ? "" : "s", position->cursor,
                   after ? "above " : "", after ? after : "", after ? " and " : "", range->upto);
         if (!text_equal(pairs_get(self->job->settings, "late-rows"), "skip")) {
-            error_advise(err, "add them with 'icefence export', raise lag-ms, and then run once "
-                              "with late-rows = skip");
+            error_advise(err,
+                         "add that range's missing rows with 'icefence export', raise lag-ms, and "
+                         "then run once with late-rows = skip");
             return ERR_FENCED;
         }
         job_report(self->job, "not exported: %s", err->message);

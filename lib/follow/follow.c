@@ -117,18 +117,58 @@ static status take_lock(follow_job *job, error *err) {
     TRY(file_make_parents(path, err));
     status result = file_lock(&held, path, true, deadline_in(0), err);
     if (result == ERR_TIMEOUT)
-        return FAIL(err, ERR_EXISTS, "another follower holds the lock %s", path);
+        return FAIL(err, ERR_EXISTS,
+                    "another follower holds the lock %s, as icefence-serve.service does for each "
+                    "job that it runs",
+                    path);
     TRY(result);
     arena_adopt(&job->lock, &held);
     job->metrics.active = 1;
     return OK;
 }
 
+/* The file is empty: its name is all of its format. */
+static const char *request_path(arena *scope, const follow_job *job) {
+    return text_format(scope, "%s.rebuild.v1", job->state_path);
+}
+
+status follow_ask_to_rebuild(const follow_job *job, error *err) {
+    SCRATCH(scope);
+    const char *path = request_path(&scope, job);
+    TRY_ALLOC(path, err);
+    return file_replace(path, slice_of(""), err);
+}
+
+bool follow_is_asked_to_rebuild(const follow_job *job) {
+    SCRATCH(scope);
+    const char *path = request_path(&scope, job);
+    return path && os->stat(path, &(file_info){0}) == 0;
+}
+
+static void open_request(follow_job *job) {
+    bool asked = job->type->can_rebuild && follow_is_asked_to_rebuild(job);
+    if (asked && !job->asked_to_rebuild) {
+        job->rebuilt = false;
+        job->settled_until = (deadline){0};
+    }
+    job->asked_to_rebuild = asked;
+}
+
+/* Once the job has started over, its cursor says so, and any follower finishes the reload. */
+static void close_request(follow_job *job) {
+    SCRATCH(scope);
+    const char *path = job->asked_to_rebuild && job->rebuilt ? request_path(&scope, job) : NULL;
+    if (path && !job->options->dry_run && os->remove(path) == 0)
+        job->asked_to_rebuild = false;
+}
+
 static status poll_job(follow_job *job, error *err) {
     job->failed_in_part = false;
     TRY(take_lock(job, err));
     job->checked_up_to_us = os->monotonic_us();
+    open_request(job);
     status result = job->type->poll(job, err);
+    close_request(job);
     job->metrics.polls++;
     if (result == OK)
         job->metrics.current_at_us = job->checked_up_to_us;

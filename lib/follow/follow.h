@@ -60,6 +60,7 @@ struct follow_job {
      * second it says that only some failed, and that those back off by themselves. */
     int64_t checked_up_to_us;
     bool failed_in_part;
+    bool asked_to_rebuild; /* by follow_ask_to_rebuild */
     bool rebuilt;
     deadline next_gc; /* of a maintain job */
     /* What a job last caught up with, and until when it trusts that without asking. */
@@ -85,6 +86,12 @@ status follow_once(follow_job *job, error *err);
 
 /* Polls until `stopping`, backing off after failures and standing by while the lock is taken. */
 void follow_forever(follow_job *job);
+
+/* Asks whichever follower on this host runs the job to start over at its next poll. */
+status follow_ask_to_rebuild(const follow_job *job, error *err);
+
+/* Whether that request is still open. */
+bool follow_is_asked_to_rebuild(const follow_job *job);
 
 /* Prometheus' text format. */
 void follow_write_metrics(buf *out, const follow_jobs *jobs);

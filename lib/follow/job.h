@@ -22,7 +22,7 @@ int64_t job_backoff_ms(const follow_job *job, int earlier_failures);
 
 /* Whether it was asked to start over, and has yet to. */
 static inline bool job_is_rebuilding(const follow_job *job) {
-    return job->options->rebuild && !job->rebuilt;
+    return (job->options->rebuild || job->asked_to_rebuild) && !job->rebuilt;
 }
 
 /* Runs a statement that changes something, sending it at most once; a dry run only reports it. A

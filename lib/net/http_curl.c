@@ -209,6 +209,9 @@ static status explain(const exchange *call, CURLcode code, const char *detail, e
         if (call->response->sent) /* the reply was not HTTP */
             return FAIL(err, ERR_UNAVAILABLE, "%s", reason);
         return FAIL(err, ERR_INVALID, "the address is neither http nor https");
+    case CURLE_SSL_CONNECT_ERROR:
+        return FAIL(err, ERR_UNAVAILABLE, "%s; check that the server speaks https, not http",
+                    reason);
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_SSL_CERTPROBLEM:

@@ -20,6 +20,8 @@
 
 #include "table/resolve.h"
 
+#define HOW_TO_REBUILD "to rebuild, empty the target and read again after snapshot 0"
+
 /* All zeroes is the whole table, in one step. */
 typedef struct {
     /* The cursor: the head, or the parent of a retained ancestor of the head. 0 asks for a first

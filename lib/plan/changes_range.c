@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-#define HOW_TO_REBUILD "to rebuild, empty the target and read again after snapshot 0"
-
 static status refuse_cursor(const table_metadata *table, int64_t cursor, error *err) {
     return FAIL(err, ERR_CONFLICT, "snapshot %" PRId64 " %s; " HOW_TO_REBUILD, cursor,
                 metadata_snapshot(table, cursor)

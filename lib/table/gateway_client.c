@@ -66,7 +66,7 @@ status gateway_get(arena *scope, const gateway_config *gateway, const char *targ
     if (http_send(scope, &request, response, err) == OK)
         return OK;
     error_prefix(err, "the gateway on %s does not answer", gateway->listen);
-    error_advise(err, "start it with `icefence serve`");
+    error_advise(err, "start it with `icefence serve`, or `systemctl start icefence-serve`");
     return err->code;
 }
 

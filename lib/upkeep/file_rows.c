@@ -72,8 +72,11 @@ static void advise_keys(const file_reading *reading, error *err) {
     if (configured_plan(reading->client, table->catalog) == PLAN_GATEWAY &&
         table->metadata_file.store != STORE_FILE &&
         !pairs_get(catalog_settings(table->catalog), "clickhouse.named-collection"))
-        error_advise(err, "for this, ClickHouse reads the store without the gateway, so give it "
-                          "keys that can read, in clickhouse.named-collection");
+        error_advise(
+            err,
+            "for this, ClickHouse reads the store without the gateway, so run icefence setup with "
+            "keys that can read in LAKE_ACCESS_KEY_ID and LAKE_SECRET_ACCESS_KEY, "
+            "which sets clickhouse.named-collection");
 }
 
 status file_reading_run(arena *scope, const file_reading *reading, const buf *sql,

@@ -4,6 +4,8 @@
 #include "upkeep/leftovers.h"
 
 #include "base/map.h"
+#include "base/os.h"
+#include "ingest/batch_id.h"
 #include "plan/file_layout.h"
 #include "upkeep/gc.h"
 
@@ -81,24 +83,36 @@ static status search_new_files(leftover_search *search, const table_files *files
 
 static status add_holders(leftover_search *search, const snapshot *of, int64_t rows, error *err) {
     const table_metadata *table = search->reading->table.metadata;
+    SCRATCH(work);
     bool is_named = false;
     for (const snapshot_ref *ref = table->refs; ref != table->refs + table->ref_count; ref++) {
         if (ref->snapshot_id != of->id)
             continue;
         is_named = true;
-        leftover tag = {"tag", ref->name, rows, "drop it with 'icefence ref', then expire"};
-        leftover branch = {"branch", ref->name, rows, "run 'icefence delete' on this branch"};
-        TRY(leftover_add(search, ref->is_tag ? tag : branch, err));
+        const char *remedy =
+            ref->is_tag
+                ? text_format(&work, "run 'icefence ref TABLE@%s --drop', then expire", ref->name)
+                : text_format(&work, "run 'icefence delete' on TABLE@%s", ref->name);
+        TRY(leftover_add(search,
+                         (leftover){ref->is_tag ? "tag" : "branch", ref->name, rows, remedy}, err));
     }
-    SCRATCH(work);
-    leftover unnamed = {"snapshot", text_format(&work, "%" PRId64, of->id), rows,
-                        "remove it with 'icefence expire'"};
+    bool holds_batch_id = false;
+    TRY(batch_window_keeps(table, of, os->wall_ms(), &holds_batch_id, err));
+    leftover unnamed = {
+        "snapshot", text_format(&work, "%" PRId64, of->id), rows,
+        holds_batch_id
+            ? "expire keeps it for its batch id; wait, or if no batch "
+              "will be sent again, run 'icefence alter TABLE --set " BATCH_WINDOW_PROPERTY
+              "=0', expire, and --unset that"
+            : "remove it with 'icefence expire'"};
     return is_named ? OK : leftover_add(search, unnamed, err);
 }
 
 static status search_snapshots(leftover_search *search, error *err) {
     const table_metadata *table = search->reading->table.metadata;
     map counts = {0}, position_deletes = {0};
+    int64_t *rows = NEW_ARRAY(search->scope, int64_t, table->snapshot_count + 1);
+    TRY_ALLOC(rows, err);
     /* Newest first, since the newest has most of the files of the others. */
     for (size_t i = table->snapshot_count; i-- > 0;) {
         SCRATCH(work);
@@ -108,12 +122,14 @@ static status search_snapshots(leftover_search *search, error *err) {
                                     table->snapshot_count - i, table->snapshot_count);
         TRY(list_suspects(&work, search, &table->snapshots[i], &position_deletes, &files, err));
         TRY(search_new_files(search, &files, &counts, err));
-        int64_t rows = 0;
         for (size_t k = 0; k < files.count; k++)
-            rows += *(const int64_t *)map_find(&counts, slice_of(files.items[k].where.uri))->value;
-        if (rows > 0)
-            TRY(add_holders(search, &table->snapshots[i], rows, err));
+            rows[i] +=
+                *(const int64_t *)map_find(&counts, slice_of(files.items[k].where.uri))->value;
     }
+    /* After the files, so that what the user can act on stands together. */
+    for (size_t i = table->snapshot_count; i-- > 0;)
+        if (rows[i] > 0)
+            TRY(add_holders(search, &table->snapshots[i], rows[i], err));
     return OK;
 }
 

@@ -80,11 +80,18 @@ def test_every_type_of_job_is_shown(host, target, upkeep):
     assert re.search(
         r'^maintain job up"keep: running; lag [\d.]+ s, polls every 600 s$', said, re.M
     )
-    assert re.search(r"^mirror job mirror: failing; lag [\d.]+ s.*log has the cause$", said, re.M)
+    assert re.search(r"^mirror job mirror: failing; lag [\d.]+ s.*journalctl.*$", said, re.M)
+
+    host.configure({"type": "attach", "table": target.name, "target": "db.late"}, "job.late")
+    findings = json.loads(host.run("doctor", "--json", status=1).stdout)
+    assert {each["message"] for each in findings if each["check"] == "jobs"} == {
+        *(f"job {kind} is failing" for kind in jobs),
+        "the service does not run the job late",
+    }
 
 
 def test_a_follower_is_found_with_or_without_its_metrics(host, upkeep):
-    assert "stopped; start or restart 'icefence serve'" in host.run("status", status=1).stdout
+    assert "stopped; restart icefence-serve.service" in host.run("status", status=1).stdout
     with host.spawn("follow"):
         wait_until(lambda: job_states(host) == {"maintain": "running"}, "the job's lock")
         assert "set metrics-listen" in host.run("status").stdout

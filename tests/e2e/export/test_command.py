@@ -210,11 +210,9 @@ def test_gc_collects_the_files_of_a_killed_run(scene):
 
 
 def test_the_example_runs(scene):
-    scene.catalog.client.create_namespace_if_not_exists("demo")
     path = f"{install.binary('icefence').parent}:{os.environ['PATH']}"
     env = os.environ | scene.host.env | {"PATH": path, "CLICKHOUSE_URL": scene.sql.url}
-    subprocess.run([install.ROOT / "examples/export.sh"], env=env, check=True)
-    rows = tables.rows(scene.catalog.client.load_table("demo.clicks"))
+    subprocess.run([install.ROOT / "examples/export.sh", scene.name], env=env, check=True)
+    rows = tables.rows(scene.catalog.client.load_table(scene.name))
     assert [row["id"] for row in rows] == list(range(1100))
     assert {row["page"] for row in rows} == {"/home", "/start"}
-    scene.catalog.client.drop_table("demo.clicks")

@@ -245,6 +245,17 @@ def test_a_backfill_stays_behind_the_job(scene, kind):
     assert scene.ids() == [1, 2, 3, 4]
 
 
+def test_a_backfill_waits_for_the_first_commit_of_a_job(job):
+    insert(job, 1, 2, 3)
+    everything = f"SELECT * FROM {job.name}"
+    assert "has committed nothing yet" in job.refusal(everything, "--replace-partitions")
+    configure(job, start_after=2)
+    assert "has reached only id = 2" in job.refusal(everything, "--replace-partitions")
+    job.export(f"{everything} WHERE id <= 2", "--replace-partitions")
+    once(job)
+    assert (job.ids(), job.orphans()) == ([1, 2, 3], [])
+
+
 def test_what_a_job_refuses(job):
     once(job, 1)
     job.sql.query(f"ALTER TABLE {job.name} ADD COLUMN n Nullable(Int8), ADD COLUMN m Int8")

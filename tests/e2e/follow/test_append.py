@@ -13,6 +13,7 @@ from pyiceberg.types import DecimalType, IntegerType, LongType, StringType
 
 from harness.compaction import compact
 from harness.faults import Hold, applied, before, reset
+from harness.gateway import Gateway
 from harness.process import accepts, free_port
 from harness.tables import orders, rows
 from harness.web import Reply, fetch
@@ -594,3 +595,24 @@ def test_a_target_with_the_types_of_version_0_1_goes_on(scene):
     assert structs == [{"y": 7}, {"y": None}]
     assert copied == [{"t": "2025-03-31 22:00:00.000000", "s": s} for s in structs]
     assert scene.once() == ""
+
+
+@pytest.mark.parametrize("kind", ["append", "mirror"])
+def test_a_running_service_is_asked_to_rebuild(scene, kind):
+    table = scene.create([1], [2])
+    scene.job(kind)
+    scene.once()
+    service = Gateway(scene.host).child
+    for left in ([2], []):
+        table.delete(f"id = {2 - len(left)}")
+        if kind == "append":
+            service.wait_for(lambda: "or use a mirror job" in service.output(), "the job stops")
+        else:
+            service.wait_for(lambda: scene.ids() == left, "the job runs")  # noqa: B023
+        assert "rebuilt" in scene.host.run("follow", "--rebuild", "orders").stdout
+        assert scene.ids() == left
+    assert service.output().count("starting over") == 2
+    assert "with-deletes" not in service.output()
+
+    scene.wire.on("POST", "", reset, times=None)
+    assert "the rebuild fails" in scene.host.run("follow", "--rebuild", "orders", status=1).stderr

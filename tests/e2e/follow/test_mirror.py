@@ -381,12 +381,11 @@ def test_a_table_that_would_be_misread_stops_only_its_job(scene):
 
 
 def test_the_example_runs(scene):
-    scene.create([1, 2], [4], [7])
     path = f"{install.binary('icefence').parent}:{os.environ['PATH']}"
     env = os.environ | scene.host.env | {"PATH": path, "CLICKHOUSE_URL": scene.sql.url}
-    script = [install.ROOT / "examples/fast_copy", scene.name, "id = 2 OR id = 4"]
+    script = [install.ROOT / "examples/fast_copy", scene.name]
     done = subprocess.run(script, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    states = [["asia\t1\t20", "us\t3\t120"], ["us\t2\t80"]]
+    states = [["eu\t3\t60", "us\t3\t90"], ["eu\t3\t60", "us\t1\t10"]]
     shown = [f"{side}\t{row}" for rows in states for side in ("copy", "view") for row in rows]
     assert done.stdout.splitlines() == shown

@@ -1,14 +1,12 @@
 """W9: `icefence publish` brings each of a branch's rows to main once."""
 
-import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 
-from harness import faults, install, tables
+from harness import faults, tables
 from harness.commits import COMMIT
 from harness.web import Reply
 
@@ -158,19 +156,3 @@ def test_rival_publishers(catalog, target, new_host, write, audit):
         statuses = sorted(pool.map(lambda each: each.json("publish", audit)["status"], hosts))
     assert statuses == ["already_published"] * 3 + ["replay"]
     target.check([1, 2, 3, 4])
-
-
-def test_the_example(site, tmp_path):
-    name, catalog, host, engine = site.new_name(), site.catalog, site.host, site.engine
-    script = install.ROOT / "examples/write_audit_publish"
-    path = f"{install.binary('icefence').parent}:{os.environ['PATH']}"
-    env = {**os.environ, **host.env, "PATH": path, "CLICKHOUSE_URL": engine.url}
-    done = subprocess.run([script, name], env=env, capture_output=True, text=True, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert [line for line in done.stdout.splitlines() if line.startswith("==")] == [
-        "== monday is published; main has 100 rows",
-        "== tuesday failed its audit; main has 100 rows",
-        "== wednesday is published; main has 200 rows",
-        "== rolled back; main has 100 rows",
-    ]
-    assert [row["id"] for row in tables.rows(catalog.client.load_table(name))] == list(range(100))

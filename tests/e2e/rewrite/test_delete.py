@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pyarrow as pa
@@ -117,10 +118,47 @@ def test_leftovers_names_each_place_until_none_is_left(sales, host, server, name
         host.run("gc", sales.name, "--delete", "--grace", 0, "--allow-short-grace")
     assert leftovers(sales, "id = 2") == {}
 
-    Gateway(host)
-    (host.state_dir / "cache/block").write_bytes(b"rows")
-    assert {kind for kind, _ in leftovers(sales, "id = 2")} == {"cache"}
-    assert len(leftovers(sales, "id = 2")) == 2
+
+def test_a_cache_is_clean_if_it_was_filled_after_the_lake_was(sales, host, server):
+    def places():
+        return sorted(name for kind, name in leftovers(sales, "id = 1") if kind == "cache")
+
+    def erase():
+        delete(sales, "id = 1")
+        host.run("expire", sales.name, "--older-than", 0)
+
+    table = tables.create_orders(sales.catalog, sales.name, [1], [2])
+    gateway, block = Gateway(host), host.state_dir / "cache/block"
+    both = [str(block.parent), "the gateway's memory"]
+    block.write_bytes(b"rows")
+    assert places() == both
+    gateway.restart()  # too early
+    erase()
+    assert places() == both
+    gateway.restart()
+    assert places() == both[:1]
+    block.write_bytes(b"other rows")
+    assert leftovers(sales, "id = 1") == {}
+    gateway.restart()
+    table.refresh().append(tables.orders([3]))
+    assert leftovers(sales, "id = 1") == {}
+
+    table.append(tables.orders([1]))
+    erase()
+    assert places() == both
+
+
+def test_leftovers_says_when_a_batch_id_keeps_a_snapshot(sales, host, server):
+    tables.create_orders(sales.catalog, sales.name)
+    (file := host.folder / "day.parquet").write_bytes(parquet(tables.orders([1])))
+    host.run("ingest", sales.name, file, "--batch-id", "monday")
+    delete(sales, "id = 1")
+    host.run("expire", sales.name, "--older-than", 0)
+    said = host.run("leftovers", sales.name, "--where", "id = 1", status=1).stdout
+    (remedy,) = re.findall(r"for its batch id; .*'icefence alter TABLE (.*?)'", said)
+    host.run("alter", sales.name, *remedy.split())
+    host.run("expire", sales.name, "--older-than", 0)
+    assert leftovers(sales, "id = 1") == {}
 
 
 def test_leftovers_names_delete_files_that_store_rows(sales, host, server):

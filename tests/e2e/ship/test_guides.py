@@ -1,4 +1,4 @@
-"""The scripts of the guides on querying, streaming and production, and the first one's own SQL."""
+"""The scripts of the guides that read through the gateway, and the first one's own SQL."""
 
 import os
 import re
@@ -21,7 +21,11 @@ def site(peers, tmp_path_factory):
         host.configure({"plan": "gateway"}, "icefence")
         host.env |= {"BI_PASSWORD": "b:1", "ETL_PASSWORD": "e 2"}
         roles = manual.page("examples/roles.xml").replace("shop.", f"{host.namespace}.")
-        host.engine = host.listening_clickhouse(config=Gateway(host).collection, users=[roles])
+        users = [
+            manual.with_passwords(roles, "b:1", "e 2"),
+            manual.page("examples/follower_user.xml"),
+        ]
+        host.engine = host.listening_clickhouse(config=Gateway(host).collection, users=users)
         host.orders = f"{host.namespace}.orders"
         table = tables.create_orders(catalog, host.orders, [1, 2], [3])
         table.manage_snapshots().create_tag(tables.head_id(table), "audit").commit()
@@ -60,6 +64,29 @@ def test_stream(site):
     ]
 
 
+def test_write_audit_publish(site, peers):
+    name = f"{site.namespace}.audited"
+    assert [
+        line for line in example(site, "write_audit_publish", name) if line.startswith("==")
+    ] == [
+        "== monday is published; main has 100 rows",
+        "== tuesday failed its audit; main has 100 rows",
+        "== wednesday is published; main has 200 rows",
+        "== rolled back; main has 100 rows",
+    ]
+    table = peers.catalog("icefence-s3").client.load_table(name)
+    assert [row["id"] for row in tables.rows(table)] == list(range(100))
+
+
+def test_a_slip_in_a_jobs_section_fails_no_query(site, cleanup):
+    cleanup.callback(site.config.write_text, clean := site.config.read_text())
+    slips = "[job.a]\nlag_ms = 1\npoll-ms = soon\n[clickhouse.b]\npassword.file = missing\n"
+    site.config.write_text(f"{clean}\n{slips}")
+    assert "did you mean 'lag-ms'" in site.run("doctor", status=1).stdout
+    source = f"iceberg(icefence, url = iceberg_url('{site.orders}'))"
+    assert site.engine.value(f"SELECT count() FROM {source}") == 3
+
+
 def test_production(site):
     said = example(site, "production", site.orders)
     answers = dict(line.split(": ", 1) for line in said if line.startswith(("bi by", "etl by")))
@@ -69,5 +96,11 @@ def test_production(site):
     bi = site.engine.session("bi", site.env["BI_PASSWORD"])
     assert bi.query("SHOW TABLES FROM lake").decode().split() == [site.orders]
     assert b"region" in bi.query(f"DESCRIBE lake.`{site.orders}`")
+    assert b"region" in bi.query("SELECT name FROM system.columns WHERE database = 'lake'")
     with pytest.raises(QueryError, match="ACCESS_DENIED"):
         bi.query(f"SELECT count() FROM lake.`{site.namespace}.secret`")
+
+
+def test_an_example_user_has_no_login_until_it_gets_a_password(site):
+    assert "follower" in site.engine.query("SHOW USERS").decode().split()
+    assert "Authentication failed" in site.engine.session("follower", "").error("SELECT 1")

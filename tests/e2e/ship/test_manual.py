@@ -78,7 +78,7 @@ def test_every_promise_is_named_in_the_code_and_has_a_test():
 
 
 def test_the_listed_metrics_exist():
-    sources = "".join(path.read_text() for path in ROOT.glob("[lgc]*/**/*.c"))
+    sources = "".join(path.read_text() for path in ROOT.glob("[lgc]*/**/*.[ch]"))
     cells = re.findall(r"(?m)^\| (`.*?) \|", page("docs/gateway.md").split("## Metrics")[1])
     names = re.findall(r"`(?:follow_)?(\w+)`", "".join(cells))
     assert names
