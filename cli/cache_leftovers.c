@@ -54,8 +54,8 @@ static status write_note(const char *path, const erasure_note *note, error *err)
 }
 
 /* `*since_ms` is the time from which the gateway has cached none of the rows, or ABSENT. */
-static status find_clean_start(const leftover_search *search, slice where, int64_t *since_ms,
-                               error *err) {
+static status find_clean_start(const leftover_search *search, slice where, int64_t started_ms,
+                               int64_t *since_ms, error *err) {
     SCRATCH(work);
     const client *from = search->reading->client;
     const table_metadata *table = search->reading->table.metadata;
@@ -75,7 +75,6 @@ static status find_clean_start(const leftover_search *search, slice where, int64
         note = (erasure_note){.clean_ms = os->wall_ms(), .restarted_ms = ABSENT};
     note.sequence_number = table->last_sequence_number;
     note.updated_ms = table->last_updated_ms;
-    int64_t started_ms = service_started_ms(service_metrics(&work, from));
     if (note.restarted_ms == ABSENT && started_ms > note.clean_ms)
         note.restarted_ms = started_ms;
     *since_ms = note.restarted_ms;
@@ -100,13 +99,18 @@ status leftovers_in_caches(leftover_search *search, slice where, error *err) {
     const client *from = search->reading->client;
     block_search blocks = {0};
     error cause;
-    TRY(find_clean_start(search, where, &blocks.clean_since_ms, err));
-    leftover memory = {"cache", "the gateway's memory", ABSENT,
-                       search->found.count > 0
-                           ? "see to the places above first, and run this again"
-                           : "restart icefence-serve.service now, and run this again"};
-    if (blocks.clean_since_ms == ABSENT && gateway_probe(from, &cause) == OK)
-        TRY(leftover_add(search, memory, err));
+    const char *metrics = service_metrics(&work, from);
+    TRY(find_clean_start(search, where, service_started_ms(metrics), &blocks.clean_since_ms, err));
+    const char *remedy = search->found.count > 0
+                             ? "see to the places above first, and run this again"
+                         : search->reading->table.metadata->format_version == 1
+                             ? "with the table's writers paused, run this, restart "
+                               "icefence-serve.service, and run this again"
+                             : "restart icefence-serve.service now, and run this again";
+    /* A gateway that has another key still serves its metrics, and a stalled one times out. */
+    status probed = metrics ? OK : gateway_probe(from, &cause);
+    if (blocks.clean_since_ms == ABSENT && (probed == OK || probed == ERR_TIMEOUT))
+        TRY(leftover_add(search, (leftover){"cache", "the gateway's memory", ABSENT, remedy}, err));
     const char *path = gateway_cache_folder(&work, from);
     TRY_ALLOC(path, err);
     storage disk = upload_disk();
@@ -115,7 +119,11 @@ status leftovers_in_caches(leftover_search *search, slice where, error *err) {
     if (location_parse(&work, path, &folder, &cause) != OK ||
         storage_list(&disk, &folder, note_block, &blocks, &cause) != OK)
         return leftover_add(search, (leftover){"unlisted", path, ABSENT, cause.message}, err);
-    leftover files = {"cache", path, ABSENT,
-                      "last of all, delete its *.block files, which is safe at any time"};
+    leftover files = {
+        "cache", path, ABSENT,
+        text_format(
+            &work,
+            "last of all, run \"find '%s' -name '*.block' -delete\", which is safe at any time",
+            path)};
     return blocks.found ? leftover_add(search, files, err) : OK;
 }

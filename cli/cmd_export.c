@@ -78,11 +78,10 @@ static const char *branch_of(const table_ref *table) {
 static status find_jobs(invocation *call, const table_ref *table, export_request *request,
                         error *err) {
     follow_jobs jobs;
-    TRY(jobs_on_table(call->scope, call->client, table, &jobs, err));
+    TRY(jobs_on_table(call->scope, call->client, table, "export", &jobs, err));
     for (size_t i = 0; i < jobs.count; i++) {
         const follow_job *job = jobs.items[i];
-        if (!text_equal(job->type->name, "export") ||
-            !text_equal(branch_of(&job->source), branch_of(table)))
+        if (!text_equal(branch_of(&job->source), branch_of(table)))
             continue;
         known_job *slot = VECTOR_PUSH(call->scope, &request->jobs);
         TRY_ALLOC(slot, err);

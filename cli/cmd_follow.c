@@ -34,6 +34,12 @@ static bool service_runs_all(const follow_jobs *jobs, const client *from) {
 
 /* The service holds the job's lock, and stopping it would stop the gateway too. */
 static status rebuild_in_service(const follow_job *job, error *err) {
+    SCRATCH(work);
+    const char *path = job->client->settings.path;
+    if (file_stamp_of(path).modified_ms > service_started_ms(service_metrics(&work, job->client)))
+        return FAIL(
+            err, ERR_CONFIG,
+            "the service may not know the last change to %s; restart " SERVICE_UNIT " first", path);
     TRY(follow_ask_to_rebuild(job, err));
     service_report(job, false, "the service is asked to rebuild it, and goes on if this ends");
     int64_t asked_us = os->monotonic_us(), failures = ABSENT;
@@ -43,14 +49,16 @@ static status rebuild_in_service(const follow_job *job, error *err) {
         int64_t waited_ms = (os->monotonic_us() - asked_us) / 1000;
         job_state now = job_state_of(job, service_metrics(&scope, job->client));
         failures = failures == ABSENT ? now.failures : failures;
-        if (now.lag_ms == ABSENT)
+        if (!now.runs)
             return FAIL(err, ERR_UNAVAILABLE, "the service has stopped; start it, and it goes on");
+        if (now.lag_ms == ABSENT) /* it was too busy to answer */
+            continue;
         if (!is_open && now.lag_ms < waited_ms)
             break;
         /* One failure may be that of a poll which began before the request. */
         if (now.failures > failures + 1)
-            return FAIL(err, ERR_UNAVAILABLE,
-                        "the rebuild fails, and the service keeps trying; " SEE_SERVICE_LOG);
+            return FAIL(err, ERR_UNAVAILABLE, "the rebuild fails, and the service keeps trying: %s",
+                        follow_last_failure(&scope, job));
     }
     service_report(job, false, "rebuilt");
     return OK;

@@ -64,7 +64,7 @@ static status search_job(leftover_search *search, const follow_job *job, error *
 
 static status search_jobs(invocation *call, leftover_search *search, error *err) {
     follow_jobs jobs;
-    TRY(jobs_on_table(call->scope, call->client, &search->reading->table.ref, &jobs, err));
+    TRY(jobs_on_table(call->scope, call->client, &search->reading->table.ref, NULL, &jobs, err));
     for (size_t i = 0; i < jobs.count; i++)
         TRY(search_job(search, jobs.items[i], err));
     return OK;

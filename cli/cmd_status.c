@@ -53,8 +53,6 @@ static void describe_lag(buf *out, const job_state *now) {
         buf_format(out, ", polls every %" PRId64 " s", now->interval_ms / 1000);
     if (now->snapshots_behind > 0)
         buf_format(out, ", snapshots behind: %" PRId64, now->snapshots_behind);
-    if (now->fails)
-        buf_text(out, "; " SEE_SERVICE_LOG);
 }
 
 static status survey_job(survey *host, const follow_job *job, json *list, error *err) {
@@ -66,6 +64,9 @@ static status survey_job(survey *host, const follow_job *job, json *list, error 
     host->problems += now.fails || !now.runs;
     buf_format(&host->lines, "%s job %s: %s; ", job->type->name, job->name, state);
     describe_lag(&host->lines, &now);
+    const char *cause = now.fails ? follow_last_failure(scope, job) : NULL;
+    if (cause)
+        buf_format(&host->lines, "\n  %s", cause);
     buf_char(&host->lines, '\n');
     json *item = json_new(scope, JSON_OBJECT);
     TRY_ALLOC(json_set(item, "name", json_new_text(scope, job->name)) &&
@@ -74,6 +75,7 @@ static status survey_job(survey *host, const follow_job *job, json *list, error 
                   json_set(item, "lag_ms", number_or_null(scope, now.lag_ms)) &&
                   json_set(item, "interval_ms", number_or_null(scope, now.interval_ms)) &&
                   json_set(item, "lag_snapshots", number_or_null(scope, now.snapshots_behind)) &&
+                  (!cause || json_set(item, "error", json_new_text(scope, cause))) &&
                   json_push(list, item),
               err);
     return OK;

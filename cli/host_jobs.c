@@ -13,8 +13,8 @@ bool has_jobs(const client *from) {
     return false;
 }
 
-status jobs_on_table(arena *scope, client *from, const table_ref *table, follow_jobs *out,
-                     error *err) {
+status jobs_on_table(arena *scope, client *from, const table_ref *table, const char *type,
+                     follow_jobs *out, error *err) {
     follow_jobs all = {0};
     follow_options *options = NEW(scope, follow_options);
     const char *wanted = table_id_text(scope, &table->id);
@@ -22,8 +22,15 @@ status jobs_on_table(arena *scope, client *from, const table_ref *table, follow_
     *out = (follow_jobs){0};
     TRY_ALLOC(options && wanted, err);
     TRY(client_catalog(from, table->catalog, &home, err));
-    if (has_jobs(from))
-        TRY(follow_jobs_of(scope, from, &(text_list){0}, options, &all, err));
+    text_list names = {0};
+    for (size_t i = 0; i < from->settings.sections.count; i++) {
+        const config_section *section = &from->settings.sections.items[i];
+        if (text_equal(section->kind, "job") &&
+            (!type || text_equal(pairs_get(&section->values, "type"), type)))
+            TRY_ALLOC(text_list_add(scope, &names, section->name), err);
+    }
+    if (names.count > 0)
+        TRY(follow_jobs_of(scope, from, &names, options, &all, err));
     for (size_t i = 0; i < all.count; i++) {
         const table_ref *source = &all.items[i]->source;
         catalog *its = NULL;
@@ -86,8 +93,10 @@ static bool is_locked(const follow_job *job) {
 }
 
 job_state job_state_of(const follow_job *job, const char *metrics) {
-    if (job_metric(metrics, "active", job) <= 0)
-        return (job_state){is_locked(job), false, ABSENT, ABSENT, ABSENT, ABSENT};
+    /* Metrics go by the name, which may have passed to another target since the process began. */
+    bool runs = is_locked(job);
+    if (!runs || job_metric(metrics, "active", job) <= 0)
+        return (job_state){runs, false, ABSENT, ABSENT, ABSENT, ABSENT};
     return (job_state){.runs = true,
                        .fails = job_metric(metrics, "failing", job) > 0,
                        .failures = job_metric(metrics, "failures_total", job),

@@ -13,9 +13,10 @@ enum {
 
 bool has_jobs(const client *from);
 
-/* The jobs that read or write any branch of that one table. They are not to be run. */
-status jobs_on_table(arena *scope, client *from, const table_ref *table, follow_jobs *out,
-                     error *err);
+/* The jobs that read or write any branch of that one table: those of `type`, or all if it is NULL.
+ * They are not to be run. */
+status jobs_on_table(arena *scope, client *from, const table_ref *table, const char *type,
+                     follow_jobs *out, error *err);
 
 /* NULL if nothing answers there. */
 const char *metrics_at(arena *scope, const char *address);

@@ -7,6 +7,10 @@
 # TABLE must not exist yet, in ClickHouse or in the catalog.
 set -euo pipefail
 table=${1:-shop.export_demo}
+if icefence head "$table" &>/dev/null; then
+    echo "$table exists already; name a new table" >&2
+    exit 1
+fi
 
 sql() { curl --silent --show-error --fail-with-body "${CLICKHOUSE_URL:-http://127.0.0.1:8123}" --data-binary "$1"; }
 

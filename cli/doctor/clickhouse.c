@@ -21,8 +21,8 @@
 
 static const char rerun_setup[] =
     "run icefence setup --force on the server, then SYSTEM RELOAD FUNCTIONS";
-static const char give_profile[] =
-    "give users the settings profile 'icefence', as examples/default_user.xml does";
+static const char give_profile[] = "give users the settings profile 'icefence', as "
+                                   "share/doc/icefence/examples/default_user.xml does";
 
 typedef struct {
     arena *scope;
@@ -117,15 +117,18 @@ static status check_functions(visit *on, error *err) {
 static status check_gateway(visit *on, error *err) {
     clickhouse_result rows;
     const char *url = text_format(on->scope, "http://%s" GATEWAY_PROBE_ROUTE, on->gateway);
-    /* s3() would retry a closed port for minutes, whatever the query's time limit. */
+    /* s3() would retry a closed port for minutes, whatever the query's time limit. So url() goes
+     * first, unless the user lacks its grant, as the jobs' user may. */
     const char *health = text_format(on->scope, "http://%s/health", on->gateway);
-    TRY_IN(ask(on,
-               sql_format(on->scope,
-                          "SELECT line FROM url($q, 'LineAsString', 'line String') SETTINGS "
-                          "http_max_tries = 1",
-                          health),
-               1, &rows, err),
-           err, "no gateway on %s answers the server", on->gateway);
+    status reached =
+        ask(on,
+            sql_format(on->scope,
+                       "SELECT line FROM url($q, 'LineAsString', 'line String') SETTINGS "
+                       "http_max_tries = 1",
+                       health),
+            1, &rows, err);
+    if (reached != ERR_DENIED)
+        TRY_IN(reached, err, "no gateway on %s answers the server", on->gateway);
     TRY_IN(ask(on,
                sql_format(on->scope,
                           "SELECT line FROM s3(" GATEWAY_COLLECTION

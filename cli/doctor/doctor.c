@@ -124,7 +124,8 @@ static void examine_jobs(diagnosis *out, client *from) {
             continue;
         job_state now = job_state_of(jobs.items[0], metrics);
         if (now.fails)
-            report(out, FINDING_FAILURE, "jobs", SEE_SERVICE_LOG, "job %s is failing", name);
+            report(out, FINDING_WARNING, "jobs", "see to that cause, and the job goes on",
+                   "job %s is failing: %s", name, follow_last_failure(&scope, jobs.items[0]));
         else if (!now.runs)
             report(out, FINDING_WARNING, "jobs", "restart " SERVICE_UNIT,
                    "the service does not run the job %s", name);

@@ -440,6 +440,11 @@ status setup_finish(arena *scope, const setup_options *options, setup_plan *plan
     planner host = {.scope = scope, .options = options, .plan = plan};
     error cause;
     const char *service = NULL;
+    bool differs = false;
+    for (size_t i = 0; i < plan->steps.count; i++)
+        differs |= plan->steps.items[i].action != SETUP_KEEP;
+    if (!start && !differs)
+        return note(&host, "There is nothing to change.", err);
     if (!start || !plan->wants_service)
         service = how_to_start(scope, options);
     else if (start_service(plan->settings, plan->changes_config, &cause) == OK)
@@ -447,13 +452,14 @@ status setup_finish(arena *scope, const setup_options *options, setup_plan *plan
     else
         service = text_format(scope, "The gateway is NOT running: %s.", cause.message);
     TRY_ALLOC(service, err);
-    return note(&host,
-                text_format(scope,
-                            "%s\nNext: give ClickHouse's users the settings profile 'icefence', "
-                            "as examples/default_user.xml\ndoes, and run SYSTEM RELOAD CONFIG.\n"
-                            "Check it all with 'icefence doctor', and read a table:\n"
-                            "    SELECT count() FROM iceberg(" GATEWAY_COLLECTION
-                            ", url = iceberg_url(%s));",
-                            service, plan->sample),
-                err);
+    return note(
+        &host,
+        text_format(
+            scope,
+            "%s\nNext: give ClickHouse's users the settings profile 'icefence', "
+            "as\nshare/doc/icefence/examples/default_user.xml does, and run SYSTEM RELOAD CONFIG.\n"
+            "Check it all with 'icefence doctor', and read a table:\n"
+            "    SELECT count() FROM iceberg(" GATEWAY_COLLECTION ", url = iceberg_url(%s));",
+            service, plan->sample),
+        err);
 }

@@ -25,7 +25,7 @@ status start_service(const client *from, bool restart, error *err) {
     while (gateway_probe(from, err) != OK)
         if (!sleep_before(due, PROBE_INTERVAL_MS))
             return FAIL(err, ERR_UNAVAILABLE,
-                        SERVICE_UNIT
-                        " was started, but its gateway does not answer; " SEE_SERVICE_LOG);
+                        SERVICE_UNIT " was started, but its gateway does not answer; see why with "
+                                     "'journalctl -u " SERVICE_UNIT "'");
     return OK;
 }

@@ -5,7 +5,6 @@
 #include "table/client.h"
 
 #define SERVICE_UNIT "icefence-serve.service"
-#define SEE_SERVICE_LOG "see why with 'journalctl -u " SERVICE_UNIT "'"
 
 /* Enables and starts the unit, and waits until the gateway of `from` answers. With `restart`, one
  * that runs is replaced, since it reads the config only at its start. */

@@ -145,7 +145,7 @@ bool follow_is_asked_to_rebuild(const follow_job *job) {
     return path && os->stat(path, &(file_info){0}) == 0;
 }
 
-static void open_request(follow_job *job) {
+static void take_request(follow_job *job) {
     bool asked = job->type->can_rebuild && follow_is_asked_to_rebuild(job);
     if (asked && !job->asked_to_rebuild) {
         job->rebuilt = false;
@@ -154,10 +154,11 @@ static void open_request(follow_job *job) {
     job->asked_to_rebuild = asked;
 }
 
-/* Once the job has started over, its cursor says so, and any follower finishes the reload. */
-static void close_request(follow_job *job) {
+/* From here on the cursor orders the reload, and any follower finishes it. */
+void job_has_started_over(follow_job *job) {
     SCRATCH(scope);
-    const char *path = job->asked_to_rebuild && job->rebuilt ? request_path(&scope, job) : NULL;
+    const char *path = job->asked_to_rebuild ? request_path(&scope, job) : NULL;
+    job->rebuilt = true;
     if (path && !job->options->dry_run && os->remove(path) == 0)
         job->asked_to_rebuild = false;
 }
@@ -166,9 +167,8 @@ static status poll_job(follow_job *job, error *err) {
     job->failed_in_part = false;
     TRY(take_lock(job, err));
     job->checked_up_to_us = os->monotonic_us();
-    open_request(job);
+    take_request(job);
     status result = job->type->poll(job, err);
-    close_request(job);
     job->metrics.polls++;
     if (result == OK)
         job->metrics.current_at_us = job->checked_up_to_us;
@@ -192,6 +192,26 @@ static int64_t interval_us(const follow_job *job) {
     return poll_us > round_us ? poll_us : round_us;
 }
 
+static const char *failure_path(arena *scope, const follow_job *job) {
+    return text_format(scope, "%s.failure.v1", job->state_path);
+}
+
+/* It only spares the user a look at the log, so it may fail. */
+static void store_failure(const follow_job *job, const char *message) {
+    SCRATCH(scope);
+    const char *path = failure_path(&scope, job);
+    if (path && job->metrics.active)
+        (void)file_replace(path, slice_of(message), &(error){0});
+}
+
+const char *follow_last_failure(arena *scope, const follow_job *job) {
+    const char *path = failure_path(scope, job);
+    slice text;
+    return path && file_read(scope, path, ERROR_MESSAGE_SIZE, &text, &(error){0}) == OK
+               ? text.data
+               : "its follower's log has the cause";
+}
+
 void follow_forever(follow_job *job) {
     error last = {0};
     job->runs_forever = true;
@@ -205,8 +225,10 @@ void follow_forever(follow_job *job) {
         status result = poll_job(job, &err);
         bool standing_by = result == ERR_EXISTS && !job->metrics.active;
         /* Only spares the log a repeated line. Two causes can share a code, and both must show. */
-        if (result != OK && !text_equal(err.message, last.message))
+        if (result != OK && !text_equal(err.message, last.message)) {
+            store_failure(job, err.message);
             job->options->report(job, true, err.message);
+        }
         if (result == OK && *last.message)
             job_report(job, "up to date again");
         last = result == OK ? (error){0} : err;

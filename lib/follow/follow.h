@@ -87,6 +87,9 @@ status follow_once(follow_job *job, error *err);
 /* Polls until `stopping`, backing off after failures and standing by while the lock is taken. */
 void follow_forever(follow_job *job);
 
+/* Why the job last failed in follow_forever, in any process of this host. */
+const char *follow_last_failure(arena *scope, const follow_job *job);
+
 /* Asks whichever follower on this host runs the job to start over at its next poll. */
 status follow_ask_to_rebuild(const follow_job *job, error *err);
 

@@ -25,6 +25,9 @@ static inline bool job_is_rebuilding(const follow_job *job) {
     return (job->options->rebuild || job->asked_to_rebuild) && !job->rebuilt;
 }
 
+/* Ends that. */
+void job_has_started_over(follow_job *job);
+
 /* Runs a statement that changes something, sending it at most once; a dry run only reports it. A
  * NULL statement is taken for a failed allocation. One with an id waits until that id is free. */
 status job_change(const follow_job *job, const char *sql, error *err);

@@ -59,7 +59,7 @@ status round_start_over(job_round *at, ledger_step *step, error *err) {
     step->after.must_reload = true;
     TRY(round_commit(at, step, &rows, err));
     job_report(at->job, "starting over");
-    at->job->rebuilt = true;
+    job_has_started_over(at->job);
     return OK;
 }
 

@@ -83,28 +83,31 @@ static status search_new_files(leftover_search *search, const table_files *files
 
 static status add_holders(leftover_search *search, const snapshot *of, int64_t rows, error *err) {
     const table_metadata *table = search->reading->table.metadata;
+    const char *name = search->reading->table.name;
     SCRATCH(work);
     bool is_named = false;
     for (const snapshot_ref *ref = table->refs; ref != table->refs + table->ref_count; ref++) {
         if (ref->snapshot_id != of->id)
             continue;
         is_named = true;
-        const char *remedy =
-            ref->is_tag
-                ? text_format(&work, "run 'icefence ref TABLE@%s --drop', then expire", ref->name)
-                : text_format(&work, "run 'icefence delete' on TABLE@%s", ref->name);
-        TRY(leftover_add(search,
-                         (leftover){ref->is_tag ? "tag" : "branch", ref->name, rows, remedy}, err));
+        leftover tag = {
+            "tag", ref->name, rows,
+            text_format(&work, "run 'icefence ref %s@%s --drop', then expire", name, ref->name)};
+        leftover branch = {"branch", ref->name, rows,
+                           text_format(&work, "run 'icefence delete' on %s@%s", name, ref->name)};
+        TRY(leftover_add(search, ref->is_tag ? tag : branch, err));
     }
     bool holds_batch_id = false;
     TRY(batch_window_keeps(table, of, os->wall_ms(), &holds_batch_id, err));
-    leftover unnamed = {
-        "snapshot", text_format(&work, "%" PRId64, of->id), rows,
-        holds_batch_id
-            ? "expire keeps it for its batch id; wait, or if no batch "
-              "will be sent again, run 'icefence alter TABLE --set " BATCH_WINDOW_PROPERTY
-              "=0', expire, and --unset that"
-            : "remove it with 'icefence expire'"};
+    leftover unnamed = {"snapshot", text_format(&work, "%" PRId64, of->id), rows,
+                        "remove it with 'icefence expire'"};
+    if (holds_batch_id)
+        unnamed.remedy =
+            text_format(&work,
+                        "expire keeps it for its batch id, by default for a day; if no batch "
+                        "will be sent again, run 'icefence alter %s --set " BATCH_WINDOW_PROPERTY
+                        "=0', expire, and --unset that",
+                        name);
     return is_named ? OK : leftover_add(search, unnamed, err);
 }
 

@@ -80,11 +80,13 @@ def test_every_type_of_job_is_shown(host, target, upkeep):
     assert re.search(
         r'^maintain job up"keep: running; lag [\d.]+ s, polls every 600 s$', said, re.M
     )
-    assert re.search(r"^mirror job mirror: failing; lag [\d.]+ s.*journalctl.*$", said, re.M)
+    assert re.search(
+        r"^mirror job mirror: failing; lag [\d.]+ s.*\n  ClickHouse .*connect", said, re.M
+    )
 
     host.configure({"type": "attach", "table": target.name, "target": "db.late"}, "job.late")
     findings = json.loads(host.run("doctor", "--json", status=1).stdout)
-    assert {each["message"] for each in findings if each["check"] == "jobs"} == {
+    assert {each["message"].split(":")[0] for each in findings if each["check"] == "jobs"} == {
         *(f"job {kind} is failing" for kind in jobs),
         "the service does not run the job late",
     }

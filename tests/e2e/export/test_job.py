@@ -250,9 +250,10 @@ def test_a_backfill_waits_for_the_first_commit_of_a_job(job):
     everything = f"SELECT * FROM {job.name}"
     assert "has committed nothing yet" in job.refusal(everything, "--replace-partitions")
     configure(job, start_after=2)
+    job.host.configure({"type": "append"}, "job.unfinished")
     assert "has reached only id = 2" in job.refusal(everything, "--replace-partitions")
     job.export(f"{everything} WHERE id <= 2", "--replace-partitions")
-    once(job)
+    job.host.run("follow", "--once", "events")
     assert (job.ids(), job.orphans()) == ([1, 2, 3], [])
 
 

@@ -616,3 +616,5 @@ def test_a_running_service_is_asked_to_rebuild(scene, kind):
 
     scene.wire.on("POST", "", reset, times=None)
     assert "the rebuild fails" in scene.host.run("follow", "--rebuild", "orders", status=1).stderr
+    scene.job(kind, table=f"{scene.db}.other")
+    assert "restart icefence-serve" in scene.host.refusal("follow", "--rebuild", "orders")

@@ -135,6 +135,8 @@ def test_a_cache_is_clean_if_it_was_filled_after_the_lake_was(sales, host, serve
     gateway.restart()  # too early
     erase()
     assert places() == both
+    host.configure({"secret-access-key": "one that the gateway has not read"}, "gateway")
+    assert places() == both
     gateway.restart()
     assert places() == both[:1]
     block.write_bytes(b"other rows")
@@ -155,8 +157,8 @@ def test_leftovers_says_when_a_batch_id_keeps_a_snapshot(sales, host, server):
     delete(sales, "id = 1")
     host.run("expire", sales.name, "--older-than", 0)
     said = host.run("leftovers", sales.name, "--where", "id = 1", status=1).stdout
-    (remedy,) = re.findall(r"for its batch id; .*'icefence alter TABLE (.*?)'", said)
-    host.run("alter", sales.name, *remedy.split())
+    (remedy,) = re.findall(r"for its batch id.*'icefence (alter .*?)'", said)
+    host.run(*remedy.split())
     host.run("expire", sales.name, "--older-than", 0)
     assert leftovers(sales, "id = 1") == {}
 

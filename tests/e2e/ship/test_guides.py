@@ -21,9 +21,11 @@ def site(peers, tmp_path_factory):
         host.configure({"plan": "gateway"}, "icefence")
         host.env |= {"BI_PASSWORD": "b:1", "ETL_PASSWORD": "e 2"}
         roles = manual.page("examples/roles.xml").replace("shop.", f"{host.namespace}.")
+        follower = manual.page("examples/follower_user.xml")
         users = [
             manual.with_passwords(roles, "b:1", "e 2"),
-            manual.page("examples/follower_user.xml"),
+            manual.with_passwords(follower.replace("shop.", f"{host.namespace}."), "f-3"),
+            follower.replace("follower>", "unedited>"),
         ]
         host.engine = host.listening_clickhouse(config=Gateway(host).collection, users=users)
         host.orders = f"{host.namespace}.orders"
@@ -87,6 +89,22 @@ def test_a_slip_in_a_jobs_section_fails_no_query(site, cleanup):
     assert site.engine.value(f"SELECT count() FROM {source}") == 3
 
 
+def test_the_jobs_user_works_through_the_gateway(site, cleanup):
+    cleanup.callback(site.config.write_text, clean := site.config.read_text())
+    server = f"url = {site.engine.url}\nuser = follower\npassword = f-3"
+    job = f"type = mirror\ntable = {site.orders}\ntarget = {site.orders}"
+    site.config.write_text(f"{clean}\n[clickhouse.default]\n{server}\n[job.copy]\n{job}\n")
+    assert "reaches one on" in site.run("doctor", site.orders).stdout
+    site.run("follow", "--once")
+    assert site.engine.value(f"SELECT sum(id) FROM {site.orders}") == 6
+
+
+@pytest.mark.parametrize("name", ["stream", "write_audit_publish", "fast_copy", "export.sh"])
+def test_no_script_writes_to_a_table_that_exists(site, name):
+    with pytest.raises(AssertionError, match="exists already; name a new table"):
+        example(site, name, site.orders)
+
+
 def test_production(site):
     said = example(site, "production", site.orders)
     answers = dict(line.split(": ", 1) for line in said if line.startswith(("bi by", "etl by")))
@@ -102,5 +120,5 @@ def test_production(site):
 
 
 def test_an_example_user_has_no_login_until_it_gets_a_password(site):
-    assert "follower" in site.engine.query("SHOW USERS").decode().split()
-    assert "Authentication failed" in site.engine.session("follower", "").error("SELECT 1")
+    assert "unedited" in site.engine.query("SHOW USERS").decode().split()
+    assert "Authentication failed" in site.engine.session("unedited", "").error("SELECT 1")
