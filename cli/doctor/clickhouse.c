@@ -303,7 +303,8 @@ static status check_views(visit *on, error *err) {
             report(on->out, FINDING_FAILURE, "views",
                    fault.code == ERR_CONFLICT
                        ? "create the view again for the table's present schema"
-                       : "if its table can be read, create the view again",
+                       : "see to that cause; an incremental view starts over once you TRUNCATE the "
+                         "table that it fills",
                    "%s.%s: %s", view[0], view[1], fault.message);
     }
     if (on->out->findings.count == before)
