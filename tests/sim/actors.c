@@ -8,6 +8,7 @@
 
 enum {
     MOST_TRIES = 3,
+    SERIAL_REQUESTS = 100,
     GRACE_MS = 3600 * 1000
 };
 
@@ -15,8 +16,12 @@ static void open_client(actor *self) {
     UNOBSERVED;
     arena_free(&self->scope);
     task_become(process_start(self->name, self->host));
+    /* There are no threads here, so a reader sends in turn what it would send 16 at a time. One
+     * that must succeed is given the time for that. */
+    int64_t extra_ms =
+        self->must_succeed && self->step == step_read ? SERIAL_REQUESTS * world.latency_us / MS : 0;
     const char *settings =
-        TEXT("[icefence]\nstate-dir=/host%d/state\ntimeout-ms=2000\n"
+        TEXT("[icefence]\nstate-dir=/host%d/state\ntimeout-ms=%d\n"
              "table-cache-size=1MiB\nmanifest-cache-size=1MiB\n"
              "[catalog.default]\nuri=" CATALOG_URL "\ns3.endpoint=" STORE_URL "\n"
              "s3.anonymous=true\n"
@@ -24,7 +29,7 @@ static void open_client(actor *self) {
              "expire.timeout-ms=8000\n"
              "[table." TABLE_NAME "]\nstaging-prefix=%s/staged\n"
              "staging-owned=true\n",
-             self->host, warehouse_uri(), warehouse_uri());
+             self->host, (int)(2000 + extra_ms), warehouse_uri(), warehouse_uri());
     MUST(client_open_text(&self->scope, settings, &self->client, &sim_error));
 }
 
