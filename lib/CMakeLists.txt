@@ -121,6 +121,7 @@ add_library(icefence_objects OBJECT
   export/written_files.c
   follow/append.c
   follow/attach.c
+  follow/clone.c
   follow/config.c
   follow/cursor.c
   follow/drift.c

@@ -1,5 +1,6 @@
 /* Append jobs: decides what the next step is. ledger.c makes it happen exactly once. */
 #include "clickhouse/types.h"
+#include "follow/clone.h"
 #include "follow/drift.h"
 #include "follow/rounds.h"
 #include "plan/changes.h"
@@ -212,6 +213,48 @@ static status reload(job_round *at, const changes_request *request, error *err) 
     return OK;
 }
 
+typedef struct {
+    const job_round *at;
+    const char *clause;
+} renaming;
+
+/* `copy` takes the renamed parts, since it has the target's own settings. */
+static status build_renamed(void *context, const sql_table *copy, attempt_id ours, cursor *after,
+                            error *err) {
+    (void)after;
+    const renaming *wanted = context;
+    const follow_job *job = wanted->at->job;
+    arena *scope = wanted->at->scope;
+    sql_table altered = ledger_table(scope, &wanted->at->book, "altered", ours);
+    TRY(job_change(job, sql_format(scope, "CREATE TABLE $t AS $t", copy, &job->target), err));
+    status result =
+        job_change(job, sql_format(scope, "ALTER TABLE $t $s", copy, wanted->clause), err);
+    if (result == ERR_INVALID)
+        error_advise(err, "create the target again and " REBUILD_ADVICE, job->name);
+    TRY(result);
+    /* A clone would lack the mutations that are still under way. This one waits for them. */
+    clickhouse_query wait = {.sql =
+                                 sql_format(scope, "ALTER TABLE $t DELETE WHERE 0", &job->target)};
+    TRY_ALLOC(pairs_add(scope, &wait.settings, "mutations_sync", "1"), err);
+    TRY(job_change_with(job, wait, err));
+    TRY(clone_without_merges(job, &altered, err));
+    TRY(job_change(job, sql_format(scope, "ALTER TABLE $t $s", &altered, wanted->clause), err));
+    TRY(clone_parts(job, &altered, copy, err));
+    return ledger_drop(job, &altered, err);
+}
+
+/* It is not safe in a table that merges (clone.h), so a renamed clone is swapped in. */
+static status rename_column(job_round *at, ledger_step *step, error *err) {
+    renaming wanted = {at, step->after.alter};
+    int64_t unused = 0;
+    step->after.alter = NULL;
+    step->build = build_renamed;
+    step->context = &wanted;
+    TRY(round_commit(at, step, &unused, err));
+    job_report(at->job, "%s", wanted.clause);
+    return OK;
+}
+
 /* A rebuild can do without a step's rows, but not without its ALTER, which the cursor counts as
  * done: the target would keep a column, perhaps its key, that nothing fills any more. */
 static status publish(const job_round *at, bool rebuilding, error *err) {
@@ -257,7 +300,8 @@ static status take_step(job_round *at, error *err) {
     TRY(table_columns(at->scope, job, &job->target, &columns, err));
     TRY(plan_alter(at, &columns, &step.after, err));
     if (step.after.alter)
-        return commit(at, &step, err);
+        return text_starts_with(step.after.alter, "RENAME ") ? rename_column(at, &step, err)
+                                                             : commit(at, &step, err);
     TRY(list_inserted(at, &columns, &step.columns, err));
     return copy_rows(at, &request, &step, err);
 }

@@ -4,6 +4,7 @@
  * A step is an update if it can be: it clones the target, deletes and inserts the rows by which two
  * snapshots differ, and so costs little more than the files that changed. Whatever an update cannot
  * do, it reports as ERR_CONFLICT, and the same attempt then reloads the table from nothing. */
+#include "follow/clone.h"
 #include "follow/drift.h"
 #include "follow/mirror_purge.h"
 #include "follow/rounds.h"
@@ -62,9 +63,7 @@ static status alter_clone(const mirror_step *step, const sql_table *altered, err
     const job_round *at = step->at;
     const follow_job *job = at->job;
     const cursor *position = &at->book.position;
-    TRY(job_change(job, sql_format(at->scope, "CREATE TABLE $t AS $t", altered, &job->target),
-                   err));
-    TRY(mirror_clone(job, &job->target, altered, err));
+    TRY(clone_without_merges(job, altered, err));
     for (data_type known = position->columns; !job->options->dry_run;) {
         pairs present;
         const char *alter = NULL;
@@ -83,13 +82,13 @@ static status clone_base(const mirror_step *step, const mirror_attempt *in, erro
     const job_round *at = step->at;
     const cursor *position = &at->book.position;
     if (step->spare == SPARE_READY)
-        return mirror_clone(at->job, &(sql_table){at->book.database, position->mirror.spare},
-                            in->copy, err);
+        return clone_parts(at->job, &(sql_table){at->book.database, position->mirror.spare},
+                           in->copy, err);
     if (type_equal(&position->columns, &step->layout.columns))
-        return mirror_clone(at->job, &at->job->target, in->copy, err);
+        return clone_parts(at->job, &at->job->target, in->copy, err);
     sql_table altered = ledger_table(at->scope, &at->book, "altered", in->id);
     TRY(alter_clone(step, &altered, err));
-    TRY(mirror_clone(at->job, &altered, in->copy, err));
+    TRY(clone_parts(at->job, &altered, in->copy, err));
     return ledger_drop(at->job, &altered, err);
 }
 

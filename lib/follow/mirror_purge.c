@@ -4,6 +4,7 @@
 #include "follow/mirror_purge.h"
 
 #include "base/os.h"
+#include "follow/clone.h"
 
 enum {
     DEFAULT_PURGE_MS = 3600 * 1000,
@@ -72,7 +73,7 @@ status purge_if_due(const mirror_attempt *in, const mirror_facts *copy, mirror_c
         return OK;
     sql_table spare = ledger_table(in->scope, in->book, "spare", in->id);
     TRY(mirror_create(in->layout, &spare, purge_merge_bytes(&in->diff), err));
-    TRY(mirror_clone(job, in->copy, &spare, err));
+    TRY(clone_parts(job, in->copy, &spare, err));
     clickhouse_query purge = {
         .sql = sql_format(in->scope, "ALTER TABLE $t APPLY DELETED MASK", &spare)};
     TRY_ALLOC(pairs_add(in->scope, &purge.settings, "mutations_sync", "0"), err);

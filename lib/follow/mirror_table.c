@@ -105,12 +105,6 @@ status mirror_create(const mirror_layout *layout, const sql_table *name, int64_t
     return result;
 }
 
-status mirror_clone(const follow_job *job, const sql_table *from, const sql_table *to, error *err) {
-    SCRATCH(scope);
-    return job_change(
-        job, sql_format(&scope, "ALTER TABLE $t ATTACH PARTITION ALL FROM $t", to, from), err);
-}
-
 static int64_t number_at(const clickhouse_result *row, size_t column) {
     int64_t number = 0;
     if (row->row_count > 0)

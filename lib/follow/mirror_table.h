@@ -25,9 +25,6 @@ status mirror_layout_of(arena *scope, const follow_job *job, const resolved_tabl
 status mirror_create(const mirror_layout *layout, const sql_table *name, int64_t merge_bytes,
                      error *err);
 
-/* Gives `to` all the parts of `from`, as hard links. */
-status mirror_clone(const follow_job *job, const sql_table *from, const sql_table *to, error *err);
-
 typedef struct {
     const char *uuid; /* NULL if it does not exist */
     table_seal seal;
