@@ -216,7 +216,8 @@ def verdict(build, mutant, source):
     if mutant.invariant == "R6":
         ran = run_broken(build, source, "mutant-unit", [build / "bin/mutant-unit"])
         return ran.returncode != 0 and "R6 is broken: its unit test fails"
-    ran = run_broken(build, source, "mutant-sim", [build / "bin/mutant-sim", "seeds", "1", "5000"])
+    # It stops at the first fault. The rarest break shows in about one seed of 6,000.
+    ran = run_broken(build, source, "mutant-sim", [build / "bin/mutant-sim", "seeds", "1", "50000"])
     return ran.returncode != 0 and ran.stdout.partition("\n")[0]
 
 
