@@ -131,6 +131,7 @@ add_library(icefence_objects OBJECT
   follow/follow_keys.c
   follow/ledger.c
   follow/maintain.c
+  follow/merge_pause.c
   follow/mirror.c
   follow/mirror_purge.c
   follow/mirror_rows.c

@@ -1,7 +1,8 @@
 /* Append jobs: decides what the next step is. ledger.c makes it happen exactly once. */
+#include "base/random.h"
 #include "clickhouse/types.h"
-#include "follow/clone.h"
 #include "follow/drift.h"
+#include "follow/merge_pause.h"
 #include "follow/rounds.h"
 #include "plan/changes.h"
 
@@ -144,20 +145,31 @@ typedef struct {
     int64_t rows;
 } reload_state;
 
-/* Gives the empty copy the table's columns. No guard is needed, since nobody else can reach it. */
+/* No guard is needed, since nobody else can reach the table. */
+static status alter_work_table(const job_round *at, const sql_table *table, const char *clause,
+                               error *err) {
+    status result =
+        job_change(at->job, sql_format(at->scope, "ALTER TABLE $t $s", table, clause), err);
+    if (result == ERR_INVALID)
+        error_advise(err, "create the target again and " REBUILD_ADVICE, at->job->name);
+    return result;
+}
+
+/* Gives the empty copy the table's columns, and the merges that the target may have paused. */
 static status alter_copy(const job_round *at, const sql_table *copy, cursor *after, pairs *columns,
                          error *err) {
     const follow_job *job = at->job;
+    merge_clauses merges;
+    TRY(merge_clauses_of(at->scope, job, &merges, err));
+    if (merges.resume)
+        TRY(alter_work_table(at, copy, merges.resume, err));
     for (bool is_dry = job->options->dry_run;;) {
         TRY(table_columns(at->scope, job, is_dry ? &job->target : copy, columns, err));
         TRY(plan_alter(at, columns, after, err));
         if (!after->alter)
             return OK;
-        status result =
-            job_change(job, sql_format(at->scope, "ALTER TABLE $t $s", copy, after->alter), err);
+        status result = alter_work_table(at, copy, after->alter, err);
         after->alter = NULL;
-        if (result == ERR_INVALID)
-            error_advise(err, "create the target again and " REBUILD_ADVICE, job->name);
         if (result != OK || is_dry)
             return result;
     }
@@ -213,45 +225,33 @@ static status reload(job_round *at, const changes_request *request, error *err) 
     return OK;
 }
 
-typedef struct {
-    const job_round *at;
-    const char *clause;
-} renaming;
-
-/* `copy` takes the renamed parts, since it has the target's own settings. */
-static status build_renamed(void *context, const sql_table *copy, attempt_id ours, cursor *after,
-                            error *err) {
-    (void)after;
-    const renaming *wanted = context;
-    const follow_job *job = wanted->at->job;
-    arena *scope = wanted->at->scope;
-    sql_table altered = ledger_table(scope, &wanted->at->book, "altered", ours);
-    TRY(job_change(job, sql_format(scope, "CREATE TABLE $t AS $t", copy, &job->target), err));
-    status result =
-        job_change(job, sql_format(scope, "ALTER TABLE $t $s", copy, wanted->clause), err);
-    if (result == ERR_INVALID)
-        error_advise(err, "create the target again and " REBUILD_ADVICE, job->name);
-    TRY(result);
-    /* A clone would lack the mutations that are still under way. This one waits for them. */
-    clickhouse_query wait = {.sql =
-                                 sql_format(scope, "ALTER TABLE $t DELETE WHERE 0", &job->target)};
-    TRY_ALLOC(pairs_add(scope, &wait.settings, "mutations_sync", "1"), err);
-    TRY(job_change_with(job, wait, err));
-    TRY(clone_without_merges(job, &altered, err));
-    TRY(job_change(job, sql_format(scope, "ALTER TABLE $t $s", &altered, wanted->clause), err));
-    TRY(clone_parts(job, &altered, copy, err));
-    return ledger_drop(job, &altered, err);
+/* Tries a clause on an empty table, so that one which ClickHouse refuses pauses no merges. */
+static status rehearse(const job_round *at, const char *clause, error *err) {
+    const follow_job *job = at->job;
+    const char *role = text_format(at->scope, "trial%016" PRIx64, random_u64());
+    TRY_ALLOC(role, err);
+    sql_table trial = ledger_table(at->scope, &at->book, role, at->book.current);
+    TRY(job_change(job, sql_format(at->scope, "CREATE TABLE $t AS $t", &trial, &job->target), err));
+    status result = alter_work_table(at, &trial, clause, err);
+    ledger_drop(job, &trial, &(error){0}); /* or it is swept after the next step */
+    return result;
 }
 
-/* It is not safe in a table that merges (clone.h), so a renamed clone is swapped in. */
-static status rename_column(job_round *at, ledger_step *step, error *err) {
-    renaming wanted = {at, step->after.alter};
-    int64_t unused = 0;
-    step->after.alter = NULL;
-    step->build = build_renamed;
-    step->context = &wanted;
-    TRY(round_commit(at, step, &unused, err));
-    job_report(at->job, "%s", wanted.clause);
+/* Puts a pause of the merges before a run of renames, and its end before whatever follows them. */
+static status fence_renames(const job_round *at, ledger_step *step, error *err) {
+    const char *planned = step->after.alter;
+    bool renames = planned && text_starts_with(planned, "RENAME ");
+    merge_clauses merges;
+    TRY(merge_clauses_of(at->scope, at->job, &merges, err));
+    if (merges.resume)
+        TRY(merges_drain(&at->book, err));
+    if (renames)
+        TRY(rehearse(at, planned, err));
+    const char *first = renames ? merges.pause : merges.resume;
+    if (first) {
+        *step = round_next_step(at);
+        step->after.alter = first;
+    }
     return OK;
 }
 
@@ -299,9 +299,9 @@ static status take_step(job_round *at, error *err) {
     ledger_step step = round_next_step(at);
     TRY(table_columns(at->scope, job, &job->target, &columns, err));
     TRY(plan_alter(at, &columns, &step.after, err));
+    TRY(fence_renames(at, &step, err));
     if (step.after.alter)
-        return text_starts_with(step.after.alter, "RENAME ") ? rename_column(at, &step, err)
-                                                             : commit(at, &step, err);
+        return commit(at, &step, err);
     TRY(list_inserted(at, &columns, &step.columns, err));
     return copy_rows(at, &request, &step, err);
 }

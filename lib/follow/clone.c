@@ -9,8 +9,7 @@ status clone_parts(const follow_job *job, const sql_table *from, const sql_table
 
 status clone_without_merges(const follow_job *job, const sql_table *name, error *err) {
     SCRATCH(scope);
-    static const char no_merges[] =
-        "ALTER TABLE $t MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0";
+    static const char no_merges[] = "ALTER TABLE $t MODIFY SETTING " MERGE_LIMIT " = 0";
     TRY(job_change(job, sql_format(&scope, "CREATE TABLE $t AS $t", name, &job->target), err));
     TRY(job_change(job, sql_format(&scope, no_merges, name), err));
     return clone_parts(job, &job->target, name, err);

@@ -4,6 +4,9 @@
 
 #include "follow/job.h"
 
+/* At 0, this setting keeps a table from merging. Its mutations still run. */
+#define MERGE_LIMIT "max_bytes_to_merge_at_max_space_in_pool"
+
 /* Gives `to` all the parts of `from`. */
 status clone_parts(const follow_job *job, const sql_table *from, const sql_table *to, error *err);
 

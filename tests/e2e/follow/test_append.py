@@ -3,10 +3,8 @@
 import datetime
 import itertools
 import random
-import re
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
@@ -16,7 +14,7 @@ from pyiceberg.types import DecimalType, IntegerType, LongType, StringType
 from harness.compaction import compact
 from harness.faults import Hold, applied, before, reset
 from harness.gateway import Gateway
-from harness.process import accepts, free_port, wait_until
+from harness.process import accepts, free_port
 from harness.tables import orders, rows
 from harness.web import Reply, fetch
 
@@ -306,35 +304,6 @@ def test_schema_changes_are_applied_once(scene, rival):
     follower.kill()
     rival.run("follow", "--once")
     assert late.deliver().status != 200
-    assert scene.rows() == rows(table)
-
-
-@pytest.mark.catalogs("icefence-s3")
-@pytest.mark.parametrize("scene", ["old", "new"], indirect=True)
-def test_other_versions_follow_a_rename(scene):
-    table = scene.create([1], [2])
-    scene.job("append")
-    scene.once()
-    table.update_schema().rename_column("total", "amount").commit()
-    assert "RENAME COLUMN" in scene.once()
-    assert scene.rows() == rows(table)
-
-
-@pytest.mark.parametrize("statement", ["DELETE WHERE", "ATTACH PARTITION", "^RENAME", "^EXCHANGE"])
-def test_a_rename_that_is_overtaken_changes_nothing(scene, rival, statement):
-    table = scene.create([1], [2])
-    scene.job("append")
-    scene.job("append", rival)
-    scene.once()
-    table.update_schema().rename_column("total", "amount").commit()
-    table.append(orders([3]).rename_columns({"total": "amount"}))
-    scene.on_statement(statement, late := Hold())
-    follower = scene.host.spawn("follow")
-    late.wait()
-    follower.kill()
-    rival.run("follow", "--once")
-    late.deliver()
-    scene.once()
     assert scene.rows() == rows(table)
 
 
@@ -649,37 +618,3 @@ def test_a_running_service_is_asked_to_rebuild(scene, kind):
     assert "the rebuild fails" in scene.host.run("follow", "--rebuild", "orders", status=1).stderr
     scene.job(kind, table=f"{scene.db}.other")
     assert "restart icefence-serve" in scene.host.refusal("follow", "--rebuild", "orders")
-
-
-@pytest.mark.parametrize("kind", ["append", "mirror"])
-def test_a_merge_takes_no_values_from_a_renamed_column(scene, kind):
-    table = scene.create([0])
-    scene.job(kind)
-    scene.once()
-    for number in range(1, 5):
-        table.append(orders([number]))
-        scene.once()
-    settings = f"SELECT engine_full FROM system.tables WHERE database = '{scene.db}'"
-    definition = scene.sql.column(settings)
-    table.update_schema().rename_column("total", "amount").commit()
-
-    def rename_and_merge(request, serve):
-        """The table's own scheduler chooses: it takes a merge before a mutation."""
-        found = re.match(r"ALTER TABLE (\S+) .*RENAME COLUMN", request.body.decode())
-        if not found:
-            return serve(request)
-        altered = found[1]
-        scene.sql.query(f"SYSTEM STOP MERGES {altered}")
-        scene.sql.query(f"ALTER TABLE {altered} MODIFY SETTING merge_selector_base = 1")
-        with ThreadPoolExecutor() as pool:
-            reply = pool.submit(serve, request)
-            wait_until(lambda: b"amount" in scene.sql.query(f"DESCRIBE {altered}"), "the rename")
-            scene.sql.query(f"SYSTEM START MERGES {altered}")
-            reply = reply.result()
-        scene.sql.query(f"ALTER TABLE {altered} RESET SETTING merge_selector_base")
-        return reply
-
-    scene.wire.on("POST", "", rename_and_merge, times=None)
-    scene.once()
-    assert scene.rows() == rows(table)
-    assert scene.sql.column(settings) == definition

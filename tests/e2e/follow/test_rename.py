@@ -1,0 +1,169 @@
+"""Jobs follow a renamed column without losing its values, or anything else of the target's."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.faults import Hold, before
+from harness.process import wait_until
+from harness.tables import orders, rows
+from harness.web import Reply
+
+pytestmark = [pytest.mark.catalogs("icefence"), pytest.mark.sanitize]
+
+LIMIT = "max_bytes_to_merge_at_max_space_in_pool"
+
+
+def follow_into(scene, clauses="ORDER BY id"):
+    """Copies three rows into a target of the user's making."""
+    table = scene.create([1], [2], [3])
+    scene.sql.query(f"CREATE DATABASE {scene.db}")
+    columns = "id Int64, region Nullable(String), total Nullable(Int32)"
+    scene.sql.query(f"CREATE TABLE {scene.name} ({columns}) ENGINE = MergeTree {clauses}")
+    scene.job("append")
+    scene.once()
+    return table
+
+
+def rename(table):
+    table.update_schema().rename_column("total", "amount").commit()
+
+
+def definition(scene):
+    """The target's CREATE statement, with the renamed column under its first name."""
+    where = f"database = '{scene.db}'"
+    text = scene.sql.column(f"SELECT create_table_query FROM system.tables WHERE {where}")[0]
+    return text.replace("`amount`", "`total`")
+
+
+@pytest.mark.parametrize("kind", ["append", "mirror"])
+def test_a_merge_takes_no_values_from_a_renamed_column(scene, kind):
+    table = scene.create([0])
+    scene.job(kind)
+    scene.once()
+    for number in range(1, 5):
+        table.append(orders([number]))
+        scene.once()
+    settings = f"SELECT engine_full FROM system.tables WHERE database = '{scene.db}'"
+    definition = scene.sql.column(settings)
+    table.update_schema().rename_column("total", "amount").commit()
+
+    def rename_and_merge(request, serve):
+        """The table's own scheduler chooses: it takes a merge before a mutation."""
+        found = re.match(r"ALTER TABLE (\S+) .*RENAME COLUMN", request.body.decode())
+        if not found:
+            return serve(request)
+        altered = found[1]
+        scene.sql.query(f"SYSTEM STOP MERGES {altered}")
+        scene.sql.query(f"ALTER TABLE {altered} MODIFY SETTING merge_selector_base = 1")
+        with ThreadPoolExecutor() as pool:
+            reply = pool.submit(serve, request)
+            wait_until(lambda: b"amount" in scene.sql.query(f"DESCRIBE {altered}"), "the rename")
+            scene.sql.query(f"SYSTEM START MERGES {altered}")
+            reply = reply.result()
+        scene.sql.query(f"ALTER TABLE {altered} RESET SETTING merge_selector_base")
+        return reply
+
+    scene.wire.on("POST", "", rename_and_merge, times=None)
+    scene.once()
+    assert scene.rows() == rows(table)
+    assert scene.sql.column(settings) == definition
+
+
+@pytest.mark.catalogs("icefence-s3")
+@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+@pytest.mark.parametrize("settings", ["", f"SETTINGS {LIMIT} = 5000", f"SETTINGS {LIMIT} = '9Gi'"])
+def test_the_target_gets_its_own_settings_back(scene, settings):
+    table = follow_into(scene, f"ORDER BY id {settings}")
+    original = definition(scene)
+    rename(table)
+    assert "RENAME COLUMN" in scene.once()
+    assert scene.rows() == rows(table)
+    assert definition(scene) == original
+
+
+def test_detached_parts_and_the_users_changes_stay(scene):
+    table = follow_into(scene, "ORDER BY id PARTITION BY id")
+    scene.sql.query(f"ALTER TABLE {scene.name} DETACH PARTITION 1")
+    rename(table)
+
+    def change():
+        scene.sql.query(f"DELETE FROM {scene.name} WHERE id = 2")
+        scene.sql.query(f"INSERT INTO {scene.name} (id) VALUES (99)")
+
+    scene.on_statement("^RENAME", before(change))
+    scene.once()
+    assert scene.ids() == [3, 99]
+    detached = f"SELECT partition_id FROM system.detached_parts WHERE database = '{scene.db}'"
+    assert scene.sql.column(detached) == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "skip"),
+    [
+        ("MODIFY SETTING", 0),
+        ("DELETE WHERE", 0),
+        ("^RENAME", 1),
+        ("DROP CONSTRAINT .*RENAME COLUMN", 0),
+        ("DELETE WHERE", 1),
+        ("RESET SETTING", 0),
+    ],
+)
+def test_a_rename_that_is_overtaken_changes_nothing(scene, rival, statement, skip):
+    table = follow_into(scene)
+    original = definition(scene)
+    scene.job("append", rival)
+    rename(table)
+    table.append(orders([4]).rename_columns({"total": "amount"}))
+    scene.on_statement(statement, late := Hold(), skip)
+    follower = scene.host.spawn("follow")
+    late.wait()
+    follower.kill()
+    rival.run("follow", "--once")
+    late.deliver()
+    scene.once()
+    assert scene.rows() == rows(table)
+    assert definition(scene) == original
+
+
+def test_a_rename_waits_for_a_pending_mutation(scene):
+    table = follow_into(scene)
+    original = definition(scene)
+    scene.sql.query(f"SYSTEM STOP MERGES {scene.name}")
+    scene.sql.query(f"ALTER TABLE {scene.name} DELETE WHERE id = 2 SETTINGS mutations_sync = 0")
+    rename(table)
+    scene.job("append", step_timeout_ms=1000)
+    pending = f"SELECT count() FROM system.mutations WHERE database = '{scene.db}' AND NOT is_done"
+    for _ in range(2):
+        assert "undo any SYSTEM STOP MERGES" in scene.refusal()
+        assert scene.sql.column(pending) == [2]
+    assert "total" in scene.rows()[0]
+    scene.sql.query(f"SYSTEM START MERGES {scene.name}")
+    scene.job("append", step_timeout_ms=None)
+    scene.once()
+    assert scene.rows() == [row for row in rows(table) if row["id"] != 2]
+    assert definition(scene) == original
+
+
+def test_a_refused_rename_pauses_nothing(scene):
+    table = follow_into(scene)
+    original = definition(scene)
+    table.update_schema().rename_column("id", "key").commit()
+    assert "create the target again" in scene.refusal()
+    assert definition(scene) == original
+
+
+@pytest.mark.parametrize("way_out", ["rebuild", "rename back"])
+def test_a_rename_that_is_abandoned_ends_the_pause(scene, way_out):
+    table = follow_into(scene)
+    original = definition(scene)
+    rename(table)
+    scene.on_statement("DELETE WHERE", lambda _request, _serve: Reply(400))
+    scene.refusal()
+    assert f"{LIMIT} = 0" in definition(scene)
+    if way_out == "rename back":
+        table.update_schema().rename_column("amount", "total").commit()
+    scene.once(*(["--rebuild", "orders"] if way_out == "rebuild" else []))
+    assert scene.rows() == rows(table)
+    assert definition(scene) == original
