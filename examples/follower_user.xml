@@ -20,6 +20,7 @@
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER ON _icefence.*</query>
                 <query>GRANT SELECT ON system.parts</query>
                 <query>GRANT SELECT ON system.merges</query>
+                <query>GRANT SELECT ON system.mutations</query>
             </grants>
         </follower>
     </users>

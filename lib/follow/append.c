@@ -225,34 +225,39 @@ static status reload(job_round *at, const changes_request *request, error *err) 
     return OK;
 }
 
-/* Tries a clause on an empty table, so that one which ClickHouse refuses pauses no merges. */
-static status rehearse(const job_round *at, const char *clause, error *err) {
+/* Tries the whole change of schema on an empty table, so that a refusal pauses no merges. */
+static status rehearse(const job_round *at, error *err) {
     const follow_job *job = at->job;
     const char *role = text_format(at->scope, "trial%016" PRIx64, random_u64());
     TRY_ALLOC(role, err);
     sql_table trial = ledger_table(at->scope, &at->book, role, at->book.current);
     TRY(job_change(job, sql_format(at->scope, "CREATE TABLE $t AS $t", &trial, &job->target), err));
-    status result = alter_work_table(at, &trial, clause, err);
+    cursor after = round_next_step(at).after;
+    status result = alter_copy(at, &trial, &after, &(pairs){0}, err);
     ledger_drop(job, &trial, &(error){0}); /* or it is swept after the next step */
     return result;
 }
 
-/* Puts a pause of the merges before a run of renames, and its end before whatever follows them. */
-static status fence_renames(const job_round *at, ledger_step *step, error *err) {
-    const char *planned = step->after.alter;
-    bool renames = planned && text_starts_with(planned, "RENAME ");
+/* Like plan_alter, but merges are paused before a run of renames, and resumed before whatever
+ * follows it. That may be a refusal, which the next round then meets again. */
+static status plan_target_alter(const job_round *at, const pairs *columns, cursor *after,
+                                error *err) {
     merge_clauses merges;
     TRY(merge_clauses_of(at->scope, at->job, &merges, err));
-    if (merges.resume)
-        TRY(merges_drain(&at->book, err));
-    if (renames)
-        TRY(rehearse(at, planned, err));
+    status result = plan_alter(at, columns, after, err);
+    bool renames = result == OK && after->alter && text_starts_with(after->alter, "RENAME ");
+    if (renames) {
+        result = rehearse(at, err);
+        renames = result == OK;
+    }
+    if (!renames && !merges.resume)
+        return result;
     const char *first = renames ? merges.pause : merges.resume;
     if (first) {
-        *step = round_next_step(at);
-        step->after.alter = first;
+        *after = round_next_step(at).after;
+        after->alter = first;
     }
-    return OK;
+    return merges_drain(&at->book, err);
 }
 
 /* A rebuild can do without a step's rows, but not without its ALTER, which the cursor counts as
@@ -298,8 +303,7 @@ static status take_step(job_round *at, error *err) {
     pairs columns;
     ledger_step step = round_next_step(at);
     TRY(table_columns(at->scope, job, &job->target, &columns, err));
-    TRY(plan_alter(at, &columns, &step.after, err));
-    TRY(fence_renames(at, &step, err));
+    TRY(plan_target_alter(at, &columns, &step.after, err));
     if (step.after.alter)
         return commit(at, &step, err);
     TRY(list_inserted(at, &columns, &step.columns, err));

@@ -63,3 +63,21 @@ def test_the_example_user_can_run_every_job(catalog, namespace, host, peers):
     writer.commit([writer.key_deletes("id", [3])])
     wait_until(lambda: "purged" in host.run("follow", "--once", "mirror").stdout, "it is purged")
     assert engine.rows("SELECT id FROM shop.mirrored ORDER BY id") == [(1,), (2,), (4,)]
+
+
+@pytest.mark.catalogs("icefence-s3")
+def test_a_rename_needs_no_grant_on_mutations(catalog, namespace, host, peers):
+    name = f"{namespace}.orders"
+    table = create_orders(catalog, name, [1])
+    grant = "<query>GRANT SELECT ON system.mutations</query>"
+    user = with_passwords(page("examples/follower_user.xml").replace(grant, ""), "secret")
+    engine = host.listening_clickhouse(s3=peers.seaweedfs.reader, users=[user])
+    session = engine.session("follower", "secret")
+    assert "ACCESS_DENIED" in session.error("SELECT * FROM system.mutations")
+    server = {"url": engine.url, "user": "follower", "password": "secret"}
+    host.configure(server, "clickhouse.default")
+    host.configure({"type": "append", "table": name, "target": "shop.appended"}, "job.append")
+    host.run("follow", "--once")
+    table.update_schema().rename_column("total", "amount").commit()
+    host.run("follow", "--once")
+    assert engine.dicts("SELECT * FROM shop.appended") == rows(table)

@@ -37,6 +37,12 @@ def definition(scene):
     return text.replace("`amount`", "`total`")
 
 
+def stop_after_the_pause(scene):
+    scene.on_statement("DELETE WHERE", lambda _request, _serve: Reply(400), skip=1)
+    scene.refusal()
+    assert f"{LIMIT} = 0" in definition(scene)
+
+
 @pytest.mark.parametrize("kind", ["append", "mirror"])
 def test_a_merge_takes_no_values_from_a_renamed_column(scene, kind):
     table = scene.create([0])
@@ -102,12 +108,12 @@ def test_detached_parts_and_the_users_changes_stay(scene):
 @pytest.mark.parametrize(
     ("statement", "skip"),
     [
-        ("MODIFY SETTING", 0),
-        ("DELETE WHERE", 0),
+        ("DROP CONSTRAINT .*MODIFY SETTING", 0),
+        ("DELETE WHERE", 1),
         ("^RENAME", 1),
         ("DROP CONSTRAINT .*RENAME COLUMN", 0),
-        ("DELETE WHERE", 1),
-        ("RESET SETTING", 0),
+        ("DELETE WHERE", 2),
+        ("DROP CONSTRAINT `_icefence_[0-9].*RESET SETTING", 0),
     ],
 )
 def test_a_rename_that_is_overtaken_changes_nothing(scene, rival, statement, skip):
@@ -146,12 +152,37 @@ def test_a_rename_waits_for_a_pending_mutation(scene):
     assert definition(scene) == original
 
 
-def test_a_refused_rename_pauses_nothing(scene):
+def test_a_failing_mutation_gathers_none_of_ours(scene):
     table = follow_into(scene)
     original = definition(scene)
-    table.update_schema().rename_column("id", "key").commit()
+    scene.sql.query(f"ALTER TABLE {scene.name} DELETE WHERE throwIf(id) SETTINGS mutations_sync=0")
+    ours = f"database = '{scene.db}'"
+    reasons = f"SELECT latest_fail_reason FROM system.mutations WHERE {ours}"
+    wait_until(lambda: all(scene.sql.column(reasons)), "the mutation fails")
+    rename(table)
+    assert "KILL MUTATION" in scene.refusal()
+    assert len(scene.sql.column(reasons)) == 1
+    assert definition(scene) == original
+    scene.sql.query(f"KILL MUTATION WHERE {ours}")
+    scene.once()
+    assert scene.rows() == rows(table)
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_a_refused_rename_leaves_the_merges_running(scene, is_paused):
+    table = follow_into(scene, "ORDER BY (id, total) SETTINGS allow_nullable_key = 1")
+    original = definition(scene)
+    table.update_schema().rename_column("region", "area").commit()
+    if is_paused:
+        stop_after_the_pause(scene)
+    rename(table)
     assert "create the target again" in scene.refusal()
     assert definition(scene) == original
+    sent = len(scene.changes())
+    scene.refusal()
+    assert not [
+        sql for sql in scene.changes()[sent:] if sql.startswith(f"ALTER TABLE `{scene.db}`")
+    ]
 
 
 @pytest.mark.parametrize("way_out", ["rebuild", "rename back"])
@@ -159,9 +190,7 @@ def test_a_rename_that_is_abandoned_ends_the_pause(scene, way_out):
     table = follow_into(scene)
     original = definition(scene)
     rename(table)
-    scene.on_statement("DELETE WHERE", lambda _request, _serve: Reply(400))
-    scene.refusal()
-    assert f"{LIMIT} = 0" in definition(scene)
+    stop_after_the_pause(scene)
     if way_out == "rename back":
         table.update_schema().rename_column("amount", "total").commit()
     scene.once(*(["--rebuild", "orders"] if way_out == "rebuild" else []))
