@@ -1,5 +1,6 @@
 /* Limits on a step of an append job, and on one of the incremental view. */
 #include "clickhouse/ddl.h"
+#include "follow/clone.h"
 #include "follow/ledger.h"
 #include "history.h"
 #include "plan/changes.h"
@@ -19,6 +20,8 @@ static const char *empty_target(const http_request *request, int *code) {
     *code = 200;
     if (strstr(sql, "system.columns"))
         return "c\tNullable(Int64)\n" STEP_COLUMN "\tLowCardinality(String)\n";
+    if (strstr(sql, MERGE_LIMIT)) /* not paused, and no limit of its own */
+        return "\t\n";
     return strstr(sql, "engine_full") ? "uuid\tMergeTree\t0\t\t1\n" : NULL;
 }
 

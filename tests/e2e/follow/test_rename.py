@@ -52,8 +52,8 @@ def test_a_merge_takes_no_values_from_a_renamed_column(scene, kind):
         table.append(orders([number]))
         scene.once()
     settings = f"SELECT engine_full FROM system.tables WHERE database = '{scene.db}'"
-    definition = scene.sql.column(settings)
-    table.update_schema().rename_column("total", "amount").commit()
+    original = scene.sql.column(settings)
+    rename(table)
 
     def rename_and_merge(request, serve):
         """The table's own scheduler chooses: it takes a merge before a mutation."""
@@ -74,7 +74,7 @@ def test_a_merge_takes_no_values_from_a_renamed_column(scene, kind):
     scene.wire.on("POST", "", rename_and_merge, times=None)
     scene.once()
     assert scene.rows() == rows(table)
-    assert scene.sql.column(settings) == definition
+    assert scene.sql.column(settings) == original
 
 
 @pytest.mark.catalogs("icefence-s3")
