@@ -19,6 +19,8 @@
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER, SYSTEM VIEWS ON shop.*</query>
                 <query>GRANT CREATE, DROP, SELECT, INSERT, ALTER ON _icefence.*</query>
                 <query>GRANT SELECT ON system.parts</query>
+                <query>GRANT SELECT ON system.parts_columns</query>
+                <query>GRANT SELECT ON system.detached_parts</query>
                 <query>GRANT SELECT ON system.merges</query>
                 <query>GRANT SELECT ON system.mutations</query>
             </grants>

@@ -1,14 +1,12 @@
 /* Append jobs: decides what the next step is. ledger.c makes it happen exactly once. */
-#include "base/random.h"
 #include "clickhouse/types.h"
+#include "follow/clone.h"
 #include "follow/drift.h"
 #include "follow/merge_pause.h"
 #include "follow/rounds.h"
 #include "plan/changes.h"
 
 #include <inttypes.h>
-
-#define REBUILD_ADVICE "run 'icefence follow --rebuild %s' to load the target anew"
 
 enum {
     DEFAULT_STEP_FILES = 256
@@ -155,14 +153,10 @@ static status alter_work_table(const job_round *at, const sql_table *table, cons
     return result;
 }
 
-/* Gives the empty copy the table's columns, and the merges that the target may have paused. */
+/* Gives the empty copy the table's columns. */
 static status alter_copy(const job_round *at, const sql_table *copy, cursor *after, pairs *columns,
                          error *err) {
     const follow_job *job = at->job;
-    merge_clauses merges;
-    TRY(merge_clauses_of(at->scope, job, &merges, err));
-    if (merges.resume)
-        TRY(alter_work_table(at, copy, merges.resume, err));
     for (bool is_dry = job->options->dry_run;;) {
         TRY(table_columns(at->scope, job, is_dry ? &job->target : copy, columns, err));
         TRY(plan_alter(at, columns, after, err));
@@ -183,6 +177,10 @@ static status build_anew(void *context, const sql_table *copy, attempt_id ours, 
     pairs columns;
     ledger_step part = {0};
     TRY(job_change(job, sql_format(at->scope, "CREATE TABLE $t AS $t", copy, &job->target), err));
+    merge_clauses merges;
+    TRY(merge_clauses_of(at->scope, job, &merges, err));
+    if (merges.is_paused)
+        TRY(alter_work_table(at, copy, merges.resume, err));
     after->snapshot_id = after->last_column_id = 0;
     TRY(alter_copy(at, copy, after, &columns, err));
     TRY(list_inserted(at, &columns, &part.columns, err));
@@ -225,15 +223,36 @@ static status reload(job_round *at, const changes_request *request, error *err) 
     return OK;
 }
 
-/* Tries the whole change of schema on an empty table, so that a refusal pauses no merges. */
-static status rehearse(const job_round *at, error *err) {
+static status try_pause(const job_round *at, const sql_table *trial, const merge_clauses *merges,
+                        error *err) {
+    const char *const clauses[] = {merges->pause, merges->resume};
+    for (size_t i = 0; i < COUNT_OF(clauses); i++) {
+        status result =
+            job_change(at->job, sql_format(at->scope, "ALTER TABLE $t $s", trial, clauses[i]), err);
+        if (result != OK) {
+            error_advise(err,
+                         "a rename must set the target's " MERGE_LIMIT
+                         "; allow that, or " REBUILD_ADVICE,
+                         at->job->name);
+            return result;
+        }
+    }
+    return OK;
+}
+
+/* Tries a rename on an empty table first, since a committed step cannot be taken back. Before the
+ * pause it tries the whole change of schema, so that a refusal pauses no merges. */
+static status rehearse(const job_round *at, const merge_clauses *merges, const char *rename,
+                       error *err) {
     const follow_job *job = at->job;
-    const char *role = text_format(at->scope, "trial%016" PRIx64, random_u64());
-    TRY_ALLOC(role, err);
-    sql_table trial = ledger_table(at->scope, &at->book, role, at->book.current);
+    TRY(require_no_detached_part(job, err));
+    sql_table trial = ledger_unique_table(at->scope, &at->book, "trial");
     TRY(job_change(job, sql_format(at->scope, "CREATE TABLE $t AS $t", &trial, &job->target), err));
     cursor after = round_next_step(at).after;
-    status result = alter_copy(at, &trial, &after, &(pairs){0}, err);
+    status result = merges->is_paused ? alter_work_table(at, &trial, rename, err)
+                                      : try_pause(at, &trial, merges, err);
+    if (result == OK && !merges->is_paused)
+        result = alter_copy(at, &trial, &after, &(pairs){0}, err);
     ledger_drop(job, &trial, &(error){0}); /* or it is swept after the next step */
     return result;
 }
@@ -247,15 +266,14 @@ static status plan_target_alter(const job_round *at, const pairs *columns, curso
     status result = plan_alter(at, columns, after, err);
     bool renames = result == OK && after->alter && text_starts_with(after->alter, "RENAME ");
     if (renames) {
-        result = rehearse(at, err);
+        result = rehearse(at, &merges, after->alter, err);
         renames = result == OK;
     }
-    if (!renames && !merges.resume)
+    if (!renames && !merges.is_paused)
         return result;
-    const char *first = renames ? merges.pause : merges.resume;
-    if (first) {
+    if (renames != merges.is_paused) {
         *after = round_next_step(at).after;
-        after->alter = first;
+        after->alter = renames ? merges.pause : merges.resume;
     }
     return merges_drain(&at->book, err);
 }

@@ -41,6 +41,12 @@ sql_table ledger_table(arena *scope, const ledger *book, const char *role, attem
                                                    role, of.step, of.id)};
 }
 
+sql_table ledger_unique_table(arena *scope, const ledger *book, const char *role) {
+    char unique[64];
+    snprintf(unique, sizeof unique, "%s%016" PRIx64, role, random_u64());
+    return ledger_table(scope, book, unique, book->current);
+}
+
 static const char *guard_name(arena *scope, attempt_id of) {
     return text_format(scope, "_icefence_%" PRId64 "_%s", of.step, of.id);
 }

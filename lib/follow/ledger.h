@@ -24,6 +24,8 @@
 #define STEP_COLUMN "_icefence_step"
 #define STEP_COLUMN_DEFINITION STEP_COLUMN " LowCardinality(String) MATERIALIZED ''"
 
+#define REBUILD_ADVICE "run 'icefence follow --rebuild %s' to load the target anew"
+
 typedef struct {
     int64_t step;
     char id[17];
@@ -91,8 +93,10 @@ status ledger_advance(arena *scope, const ledger *book, ledger_step *step, int64
 /* Sends the commit of `book->offer` again, and leaves publishing to the next reader. */
 status ledger_commit_offer(const ledger *book, error *err);
 
-/* For builders. A work table is dropped with its attempt; only a mirror's spare outlives that. */
+/* For builders. A work table is dropped with its attempt; only a mirror's spare outlives that.
+ * A unique table belongs to the current step, under a name that no other follower uses. */
 sql_table ledger_table(arena *scope, const ledger *book, const char *role, attempt_id of);
+sql_table ledger_unique_table(arena *scope, const ledger *book, const char *role);
 status ledger_drop(const follow_job *job, const sql_table *table, error *err);
 
 /* Runs a statement that reads files into a table, with the settings that keep it from losing rows.

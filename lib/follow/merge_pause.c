@@ -6,9 +6,9 @@
 
 #define MARKER "_icefence_paused_"
 
-static const char *pause_clause(arena *scope, const char *own_limit) {
+static const char *pause_clause(arena *scope, const char *marker) {
     return sql_format(scope, "ADD CONSTRAINT $n CHECK 1, MODIFY SETTING " MERGE_LIMIT " = 0",
-                      text_format(scope, MARKER "%s", own_limit));
+                      marker);
 }
 
 static const char *resume_clause(arena *scope, const char *marker) {
@@ -35,29 +35,91 @@ status merge_clauses_of(arena *scope, const follow_job *job, merge_clauses *out,
     if (found.row_count == 0)
         return FAIL(err, ERR_NOT_FOUND, "the target is gone");
     const char *marker = clickhouse_cell(&found, 0, 0);
-    if (*marker)
-        out->resume = resume_clause(scope, marker);
-    else
-        out->pause = pause_clause(scope, clickhouse_cell(&found, 0, 1));
-    TRY_ALLOC(out->pause || out->resume, err);
+    out->is_paused = *marker;
+    if (!out->is_paused)
+        TRY_ALLOC(marker = text_format(scope, MARKER "%s", clickhouse_cell(&found, 0, 1)), err);
+    out->pause = pause_clause(scope, marker);
+    out->resume = resume_clause(scope, marker);
+    TRY_ALLOC(out->pause && out->resume, err);
     return OK;
 }
 
-/* Behind a mutation that fails, each retry would queue one more of ours. The grant that this needs
- * is optional, since users of version 0.1 lack it. */
+/* Users of version 0.1 lack the grants on these system tables, and go without the checks. */
+static status select_if_granted(arena *scope, const follow_job *job, const char *sql,
+                                size_t columns, clickhouse_result *out, error *err) {
+    status result = clickhouse_select(scope, &job->server, sql, columns, out, err);
+    if (result != ERR_DENIED)
+        return result;
+    *out = (clickhouse_result){0};
+    return OK;
+}
+
+status require_no_detached_part(const follow_job *job, error *err) {
+    SCRATCH(scope);
+    clickhouse_result detached;
+    /* A part with a reason is one that the server gave up, and ATTACH passes it over. */
+    TRY(select_if_granted(&scope, job,
+                          sql_format(&scope,
+                                     "SELECT name FROM system.detached_parts WHERE database = $q "
+                                     "AND table = $q AND reason = '' LIMIT 1",
+                                     job->target.database, job->target.name),
+                          1, &detached, err));
+    if (detached.row_count > 0)
+        return FAIL(err, ERR_CONFLICT,
+                    "a rename would miss the target's detached parts, such as %s; attach or drop "
+                    "them first",
+                    clickhouse_cell(&detached, 0, 0));
+    return OK;
+}
+
+/* Behind a mutation that fails, each retry would queue one more of ours. */
 static status require_no_failing_mutation(const follow_job *job, error *err) {
     SCRATCH(scope);
     clickhouse_result failing;
-    const char *sql = sql_format(&scope,
-                                 "SELECT mutation_id FROM system.mutations WHERE database = $q AND "
-                                 "table = $q AND NOT is_done AND latest_fail_reason != ''",
-                                 job->target.database, job->target.name);
-    if (clickhouse_select(&scope, &job->server, sql, 1, &failing, &(error){0}) == OK &&
-        failing.row_count > 0)
-        return FAIL(err, ERR_CONFLICT,
-                    "a rename waits for the target's %s, which keeps failing; see "
-                    "system.mutations, and KILL MUTATION",
-                    clickhouse_cell(&failing, 0, 0));
+    TRY(select_if_granted(
+        &scope, job,
+        sql_format(&scope,
+                   "SELECT mutation_id, match(command, '^[(]?(DELETE|UPDATE) ') FROM "
+                   "system.mutations WHERE database = $q AND table = $q AND NOT is_done AND "
+                   "latest_fail_reason != ''",
+                   job->target.database, job->target.name),
+        2, &failing, err));
+    if (failing.row_count == 0)
+        return OK;
+    /* Killing a change of columns leaves the parts at odds with the table's definition. */
+    bool may_kill = text_equal(clickhouse_cell(&failing, 0, 1), "1");
+    return FAIL(err, ERR_CONFLICT,
+                "a rename waits for the target's %s, which keeps failing; remove the cause that "
+                "system.mutations gives, %s",
+                clickhouse_cell(&failing, 0, 0),
+                may_kill ? "or KILL MUTATION" : "and do not kill it, which could lose values");
+}
+
+/* A part that kept the old name reads as NULL, and its next merge would drop the values. */
+static status require_whole_rename(const ledger *book, error *err) {
+    SCRATCH(scope);
+    const follow_job *job = book->job;
+    clickhouse_result stray;
+    if (!book->position.alter)
+        return OK;
+    TRY(select_if_granted(
+        &scope, job,
+        sql_format(&scope,
+                   "SELECT column FROM system.parts_columns WHERE database = $q AND table = $q AND "
+                   "active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') GROUP BY column "
+                   "EXCEPT SELECT name FROM system.columns WHERE database = $q AND table = $q",
+                   job->target.database, job->target.name, job->target.database, job->target.name),
+        1, &stray, err));
+    for (size_t i = 0; i < stray.row_count; i++) {
+        const char *name = clickhouse_cell(&stray, i, 0);
+        const char *renaming = sql_format(&scope, "RENAME COLUMN $n TO ", name);
+        TRY_ALLOC(renaming, err);
+        if (text_starts_with(book->position.alter, renaming))
+            return FAIL(err, ERR_CONFLICT,
+                        "the rename of '%s' did not reach all of the target's parts, which have "
+                        "lost its values; " REBUILD_ADVICE,
+                        name, job->name);
+    }
     return OK;
 }
 
@@ -71,8 +133,9 @@ status merges_drain(const ledger *book, error *err) {
         .id = book->prefix};
     TRY_ALLOC(pairs_add(&scope, &wait.settings, "mutations_sync", "1"), err);
     status result = job_change_with(book->job, wait, err);
-    if (result != OK)
-        error_advise(err, "a rename waits for the target's merges and mutations; see "
-                          "system.mutations, and undo any SYSTEM STOP MERGES");
+    if (result == OK)
+        return require_whole_rename(book, err);
+    error_advise(err, "a rename waits for the target's merges and mutations; see system.mutations, "
+                      "and undo any SYSTEM STOP MERGES, but kill no RENAME COLUMN");
     return result;
 }

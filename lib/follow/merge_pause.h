@@ -7,15 +7,19 @@
 
 #include "follow/ledger.h"
 
-/* The ALTER clause that would change the target's state. The other is NULL. */
 typedef struct {
-    const char *pause;
+    bool is_paused;
+    const char *pause; /* ALTER clauses */
     const char *resume;
 } merge_clauses;
 
 status merge_clauses_of(arena *scope, const follow_job *job, merge_clauses *out, error *err);
 
-/* Waits until the target's running merges and its mutations are done. */
+/* ClickHouse renames nothing in a detached part, which would read as NULL once attached again. */
+status require_no_detached_part(const follow_job *job, error *err);
+
+/* Waits until the target's running merges and its mutations are done. It fails if the current step
+ * is a rename that was killed before it reached every part. */
 status merges_drain(const ledger *book, error *err);
 
 #endif

@@ -6,6 +6,7 @@
 #include "clickhouse/expression.h"
 #include "clickhouse/faults.h"
 #include "clickhouse/types.h"
+#include "follow/clone.h"
 #include "iceberg/filter_tokens.h"
 #include "plan/snapshot_rows.h"
 #include "table/gateway_pin.h"
@@ -94,8 +95,7 @@ status mirror_create(const mirror_layout *layout, const sql_table *name, int64_t
         "ENGINE = MergeTree PARTITION BY ($s) ORDER BY ($s) SETTINGS allow_nullable_key = 1, "
         "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, "
         "non_replicated_deduplication_window = 0, "
-        "number_of_free_entries_in_pool_to_execute_mutation = 0, "
-        "max_bytes_to_merge_at_max_space_in_pool = $i COMMENT $q",
+        "number_of_free_entries_in_pool_to_execute_mutation = 0, " MERGE_LIMIT " = $i COMMENT $q",
         id, key_of(job, "partition-by"), key_of(job, "order-by"), merge_bytes,
         text_format(&scope, "icefence: snapshot %" PRId64 " of %s", id, table->name));
     TRY(buf_check(&sql, "the target's definition", err));

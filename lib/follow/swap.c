@@ -7,10 +7,6 @@
  * whether one came in time. */
 #include "follow/swap.h"
 
-#include "base/random.h"
-
-#include <inttypes.h>
-
 status swap_in(const follow_job *job, const sql_table *copy, bool target_exists, error *err) {
     SCRATCH(scope);
     const char *pattern = target_exists ? "EXCHANGE TABLES $t AND $t" : "RENAME TABLE $t TO $t";
@@ -38,10 +34,9 @@ status ledger_resume_swap(arena *scope, const ledger *book, target_table *target
     const cursor *position = &book->position;
     if (!book->copy || (target->uuid && !text_equal(target->uuid, position->replaced_uuid)))
         return OK;
-    const char *role = text_format(scope, "copy%016" PRIx64, random_u64()), *uuid = NULL;
-    TRY_ALLOC(role, err);
+    const char *uuid = NULL;
     sql_table theirs = {book->database, book->copy};
-    sql_table ours = ledger_table(scope, book, role, book->current);
+    sql_table ours = ledger_unique_table(scope, book, "copy");
     TRY(job_change(job, sql_format(scope, "RENAME TABLE $t TO $t", &theirs, &ours), err));
     TRY(table_uuid_of(scope, job, &ours, &uuid, err));
     if (job->options->dry_run) {

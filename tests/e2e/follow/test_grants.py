@@ -65,19 +65,41 @@ def test_the_example_user_can_run_every_job(catalog, namespace, host, peers):
     assert engine.rows("SELECT id FROM shop.mirrored ORDER BY id") == [(1,), (2,), (4,)]
 
 
-@pytest.mark.catalogs("icefence-s3")
-def test_a_rename_needs_no_grant_on_mutations(catalog, namespace, host, peers):
+def follow_until_a_rename(catalog, namespace, host, peers, user):
+    """Runs an append job as this user, and then renames a column."""
     name = f"{namespace}.orders"
     table = create_orders(catalog, name, [1])
-    grant = "<query>GRANT SELECT ON system.mutations</query>"
-    user = with_passwords(page("examples/follower_user.xml").replace(grant, ""), "secret")
-    engine = host.listening_clickhouse(s3=peers.seaweedfs.reader, users=[user])
-    session = engine.session("follower", "secret")
-    assert "ACCESS_DENIED" in session.error("SELECT * FROM system.mutations")
+    users = [with_passwords(user, "secret")]
+    engine = host.listening_clickhouse(s3=peers.seaweedfs.reader, users=users)
     server = {"url": engine.url, "user": "follower", "password": "secret"}
     host.configure(server, "clickhouse.default")
     host.configure({"type": "append", "table": name, "target": "shop.appended"}, "job.append")
     host.run("follow", "--once")
     table.update_schema().rename_column("total", "amount").commit()
+    return table, engine
+
+
+@pytest.mark.catalogs("icefence-s3")
+@pytest.mark.parametrize("system_table", ["mutations", "parts_columns", "detached_parts"])
+def test_a_rename_can_do_without_a_grant(catalog, namespace, host, peers, system_table):
+    grant = f"<query>GRANT SELECT ON system.{system_table}</query>"
+    assert grant in page("examples/follower_user.xml")
+    user = page("examples/follower_user.xml").replace(grant, "")
+    table, engine = follow_until_a_rename(catalog, namespace, host, peers, user)
+    session = engine.session("follower", "secret")
+    assert "ACCESS_DENIED" in session.error(f"SELECT * FROM system.{system_table}")
     host.run("follow", "--once")
+    assert engine.dicts("SELECT * FROM shop.appended") == rows(table)
+
+
+@pytest.mark.catalogs("icefence-s3")
+def test_a_user_who_may_not_pause_merges_can_rebuild(catalog, namespace, host, peers):
+    setting = "merge_tree_max_bytes_to_merge_at_max_space_in_pool"
+    constraints = f"<constraints><{setting}><min>1</min></{setting}></constraints>"
+    profiles = f"<profiles><bound><profile>icefence</profile>{constraints}</bound></profiles>"
+    user = page("examples/follower_user.xml").replace("<profile>icefence", "<profile>bound")
+    user = user.replace("<users>", f"{profiles}<users>")
+    table, engine = follow_until_a_rename(catalog, namespace, host, peers, user)
+    assert "allow that" in host.refusal("follow", "--once")
+    host.run("follow", "--once", "--rebuild", "append")
     assert engine.dicts("SELECT * FROM shop.appended") == rows(table)

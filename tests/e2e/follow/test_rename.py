@@ -2,8 +2,10 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from pyiceberg.types import LongType
 
 from harness.faults import Hold, before
 from harness.process import wait_until
@@ -89,9 +91,22 @@ def test_the_target_gets_its_own_settings_back(scene, settings):
     assert definition(scene) == original
 
 
-def test_detached_parts_and_the_users_changes_stay(scene):
+@pytest.mark.catalogs("icefence-s3")
+@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+def test_a_rename_waits_for_detached_parts(scene):
     table = follow_into(scene, "ORDER BY id PARTITION BY id")
+    original = definition(scene)
     scene.sql.query(f"ALTER TABLE {scene.name} DETACH PARTITION 1")
+    rename(table)
+    assert "attach or drop them first" in scene.refusal()
+    assert definition(scene) == original
+    scene.sql.query(f"ALTER TABLE {scene.name} ATTACH PARTITION 1")
+    scene.once()
+    assert scene.rows() == rows(table)
+
+
+def test_the_users_changes_during_a_rename_stay(scene):
+    table = follow_into(scene, "ORDER BY id PARTITION BY id")
     rename(table)
 
     def change():
@@ -100,9 +115,7 @@ def test_detached_parts_and_the_users_changes_stay(scene):
 
     scene.on_statement("^RENAME", before(change))
     scene.once()
-    assert scene.ids() == [3, 99]
-    detached = f"SELECT partition_id FROM system.detached_parts WHERE database = '{scene.db}'"
-    assert scene.sql.column(detached) == ["1"]
+    assert scene.ids() == [1, 3, 99]
 
 
 @pytest.mark.parametrize(
@@ -168,6 +181,75 @@ def test_a_failing_mutation_gathers_none_of_ours(scene):
     assert scene.rows() == rows(table)
 
 
+def fail_the_rename(scene):
+    """Hides one part's files from the rename's mutation. Returns what brings them back."""
+    part = f"SELECT path FROM system.parts WHERE database = '{scene.db}' AND active"
+    hidden = []
+
+    def hide():
+        for file in Path(scene.sql.column(f"{part} AND partition_id = '2'")[0]).glob("*.bin"):
+            hidden.append(file.rename(file.with_suffix(".away")))
+
+    scene.on_statement("DROP CONSTRAINT .*RENAME COLUMN", before(hide))
+    refusal = scene.refusal()
+    assert "do not kill it" in refusal
+    assert "KILL MUTATION" not in refusal
+    return lambda: [file.rename(file.with_suffix(".bin")) for file in hidden]
+
+
+def test_a_rename_that_fails_for_a_while_ends_whole(scene):
+    table = follow_into(scene, "ORDER BY id PARTITION BY id")
+    original = definition(scene)
+    rename(table)
+    fail_the_rename(scene)()
+    done = f"SELECT is_done FROM system.mutations WHERE database = '{scene.db}'"
+    wait_until(lambda: all(scene.sql.column(done)), "the rename ends")
+    scene.once()
+    assert scene.rows() == rows(table)
+    assert definition(scene) == original
+
+
+@pytest.mark.catalogs("icefence-s3")
+@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+@pytest.mark.parametrize("settings", ["", "SETTINGS min_bytes_for_wide_part = 0"])
+def test_a_rename_that_is_killed_stops_the_job(scene, settings):
+    table = follow_into(scene, f"ORDER BY id PARTITION BY id {settings}")
+    original = definition(scene)
+    rename(table)
+    restore = fail_the_rename(scene)
+    scene.sql.query(f"KILL MUTATION WHERE database = '{scene.db}'")
+    restore()
+    for _ in range(2):
+        assert "the rename of 'total' did not reach all" in scene.refusal()
+    scene.once("--rebuild", "orders")
+    assert scene.rows() == rows(table)
+    assert definition(scene) == original
+
+
+def test_a_lightweight_update_does_not_pass_for_a_killed_rename(scene):
+    settings = "enable_block_number_column = 1, enable_block_offset_column = 1"
+    table = follow_into(scene, f"ORDER BY id SETTINGS {settings}")
+    scene.sql.query(f"UPDATE {scene.name} SET total = 7 WHERE id = 2")
+    rename(table)
+    scene.once()
+    assert [row["amount"] for row in scene.rows()] == [10, 7, 30]
+
+
+def test_each_of_many_renames_is_tried_twice(scene):
+    table = scene.create([1])
+    with table.update_schema() as schema:
+        for number in range(5):
+            schema.add_column(f"old{number}", LongType())
+    scene.job("append")
+    scene.once()
+    with table.update_schema() as schema:
+        for number in range(5):
+            schema.rename_column(f"old{number}", f"new{number}")
+    scene.once()
+    assert sum("_trial" in sql and "RENAME COLUMN" in sql for sql in scene.changes()) == 10
+    assert scene.rows() == rows(table)
+
+
 @pytest.mark.parametrize("is_paused", [False, True])
 def test_a_refused_rename_leaves_the_merges_running(scene, is_paused):
     table = follow_into(scene, "ORDER BY (id, total) SETTINGS allow_nullable_key = 1")
@@ -177,7 +259,7 @@ def test_a_refused_rename_leaves_the_merges_running(scene, is_paused):
         stop_after_the_pause(scene)
     rename(table)
     assert "create the target again" in scene.refusal()
-    assert definition(scene) == original
+    assert definition(scene).replace("`area`", "`region`") == original
     sent = len(scene.changes())
     scene.refusal()
     assert not [
