@@ -100,7 +100,7 @@ static status require_whole_rename(const ledger *book, error *err) {
     SCRATCH(scope);
     const follow_job *job = book->job;
     clickhouse_result stray;
-    if (!book->position.alter)
+    if (!book->position.alter || job->options->dry_run) /* a dry run has not waited for it */
         return OK;
     TRY(select_if_granted(
         &scope, job,

@@ -226,6 +226,20 @@ def test_a_rename_that_is_killed_stops_the_job(scene, settings):
     assert definition(scene) == original
 
 
+def test_a_slow_rename_does_not_pass_for_a_killed_one(scene):
+    table = follow_into(scene)
+    rename(table)
+    stall = before(lambda: scene.sql.query(f"SYSTEM STOP MERGES {scene.name}"))
+    scene.on_statement("DROP CONSTRAINT .*RENAME COLUMN", stall)
+    scene.job("append", step_timeout_ms=3000)
+    assert "kill no RENAME COLUMN" in scene.refusal()
+    scene.job("append", step_timeout_ms=None)
+    assert "RESET SETTING" in scene.once("--dry-run")
+    scene.sql.query(f"SYSTEM START MERGES {scene.name}")
+    scene.once()
+    assert scene.rows() == rows(table)
+
+
 def test_a_lightweight_update_does_not_pass_for_a_killed_rename(scene):
     settings = "enable_block_number_column = 1, enable_block_offset_column = 1"
     table = follow_into(scene, f"ORDER BY id SETTINGS {settings}")
