@@ -95,31 +95,49 @@ static status require_no_failing_mutation(const follow_job *job, error *err) {
                 may_kill ? "or KILL MUTATION" : "and do not kill it, which could lose values");
 }
 
-/* A part that kept the old name reads as NULL, and its next merge would drop the values. */
+/* The new name, if the step that led here was a rename. */
+static const char *renamed_column(const cursor *position) {
+    SCRATCH(scope);
+    if (!position->alter || !text_starts_with(position->alter, "RENAME "))
+        return NULL;
+    for (size_t i = 0; i < position->columns.field_count; i++) {
+        const char *name = position->columns.fields[i].name;
+        const char *ending = sql_format(&scope, " TO $n", name);
+        if (ending && text_ends_with(position->alter, ending))
+            return name;
+    }
+    return NULL;
+}
+
+/* KILL MUTATION leaves parts without the new column, and erases the mutation's record. Neither sign
+ * is enough alone: a part may be older than the column, and old records are cleared away. */
 static status require_whole_rename(const ledger *book, error *err) {
     SCRATCH(scope);
     const follow_job *job = book->job;
-    clickhouse_result stray;
-    if (!book->position.alter || job->options->dry_run) /* a dry run has not waited for it */
+    const char *column = renamed_column(&book->position);
+    clickhouse_result killed;
+    if (!column || job->options->dry_run) /* a dry run has not waited for it */
         return OK;
+    const char *target =
+        sql_format(&scope, "database = $q AND table = $q", job->target.database, job->target.name);
+    TRY_ALLOC(target, err);
     TRY(select_if_granted(
         &scope, job,
-        sql_format(&scope,
-                   "SELECT column FROM system.parts_columns WHERE database = $q AND table = $q AND "
-                   "active AND rows > 0 AND NOT startsWith(partition_id, 'patch-') GROUP BY column "
-                   "EXCEPT SELECT name FROM system.columns WHERE database = $q AND table = $q",
-                   job->target.database, job->target.name, job->target.database, job->target.name),
-        1, &stray, err));
-    for (size_t i = 0; i < stray.row_count; i++) {
-        const char *name = clickhouse_cell(&stray, i, 0);
-        const char *renaming = sql_format(&scope, "RENAME COLUMN $n TO ", name);
-        TRY_ALLOC(renaming, err);
-        if (text_starts_with(book->position.alter, renaming))
-            return FAIL(err, ERR_CONFLICT,
-                        "the rename of '%s' did not reach all of the target's parts, which have "
-                        "lost its values; " REBUILD_ADVICE,
-                        name, job->name);
-    }
+        sql_format(
+            &scope,
+            "SELECT name FROM system.parts_columns WHERE $s AND active AND rows > 0 AND "
+            "NOT startsWith(partition_id, 'patch-') AND formatQuery('ALTER TABLE t ' || $q) "
+            "NOT IN (SELECT formatQuery('ALTER TABLE t ' || command) FROM (SELECT command "
+            "FROM system.mutations WHERE $s AND match(command, '^[(]?(RENAME|DROP) COLUMN ') "
+            "ORDER BY block_numbers.number DESC LIMIT 1)) "
+            "GROUP BY name HAVING countIf(column = $q) = 0 LIMIT 1",
+            target, book->position.alter, target, column),
+        1, &killed, err));
+    if (killed.row_count > 0)
+        return FAIL(err, ERR_CONFLICT,
+                    "the rename to '%s' was killed before it reached the target's part %s, which "
+                    "has lost those values; " REBUILD_ADVICE,
+                    column, clickhouse_cell(&killed, 0, 0), job->name);
     return OK;
 }
 

@@ -181,27 +181,23 @@ def test_a_failing_mutation_gathers_none_of_ours(scene):
     assert scene.rows() == rows(table)
 
 
-def fail_the_rename(scene):
-    """Hides one part's files from the rename's mutation. Returns what brings them back."""
-    part = f"SELECT path FROM system.parts WHERE database = '{scene.db}' AND active"
+def test_a_rename_that_fails_for_a_while_ends_whole(scene):
+    table = follow_into(scene)
+    original = definition(scene)
+    rename(table)
+    parts = f"SELECT path FROM system.parts WHERE database = '{scene.db}' AND active"
     hidden = []
 
-    def hide():
-        for file in Path(scene.sql.column(f"{part} AND partition_id = '2'")[0]).glob("*.bin"):
+    def hide_a_part():
+        for file in Path(scene.sql.column(parts)[0]).glob("*.bin"):
             hidden.append(file.rename(file.with_suffix(".away")))
 
-    scene.on_statement("DROP CONSTRAINT .*RENAME COLUMN", before(hide))
+    scene.on_statement("DROP CONSTRAINT .*RENAME COLUMN", before(hide_a_part))
     refusal = scene.refusal()
     assert "do not kill it" in refusal
     assert "KILL MUTATION" not in refusal
-    return lambda: [file.rename(file.with_suffix(".bin")) for file in hidden]
-
-
-def test_a_rename_that_fails_for_a_while_ends_whole(scene):
-    table = follow_into(scene, "ORDER BY id PARTITION BY id")
-    original = definition(scene)
-    rename(table)
-    fail_the_rename(scene)()
+    for file in hidden:
+        file.rename(file.with_suffix(".bin"))
     done = f"SELECT is_done FROM system.mutations WHERE database = '{scene.db}'"
     wait_until(lambda: all(scene.sql.column(done)), "the rename ends")
     scene.once()
@@ -216,14 +212,44 @@ def test_a_rename_that_is_killed_stops_the_job(scene, settings):
     table = follow_into(scene, f"ORDER BY id PARTITION BY id {settings}")
     original = definition(scene)
     rename(table)
-    restore = fail_the_rename(scene)
-    scene.sql.query(f"KILL MUTATION WHERE database = '{scene.db}'")
-    restore()
-    for _ in range(2):
-        assert "the rename of 'total' did not reach all" in scene.refusal()
+
+    def rename_and_kill(request, _serve):
+        scene.sql.query(f"SYSTEM STOP MERGES {scene.name}")
+        scene.sql.query(f"{request.body.decode()} SETTINGS alter_sync = 0, mutations_sync = 0")
+        scene.sql.query(f"KILL MUTATION WHERE database = '{scene.db}'")
+        scene.sql.query(f"SYSTEM START MERGES {scene.name}")
+        return Reply(400)
+
+    scene.on_statement("DROP CONSTRAINT .*RENAME COLUMN", rename_and_kill)
+    assert "the rename to 'amount' was killed" in scene.refusal()
+    # A compact part that is written again has the column under neither name.
+    rewrite = "UPDATE region = '' WHERE 1 SETTINGS mutations_sync = 1"
+    scene.sql.query(f"ALTER TABLE {scene.name} {rewrite}")
+    assert "the rename to 'amount' was killed" in scene.refusal()
     scene.once("--rebuild", "orders")
     assert scene.rows() == rows(table)
     assert definition(scene) == original
+
+
+@pytest.mark.catalogs("icefence-s3")
+@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+def test_a_part_may_be_older_than_the_renamed_column(scene):
+    table = follow_into(scene, "ORDER BY id SETTINGS min_bytes_for_wide_part = 0")
+    table.update_schema().add_column("first", LongType()).commit()
+    scene.once()
+    for old, new in [("first", "it's `odd`"), ("it's `odd`", "select"), ("select", "last")]:
+        table.update_schema().rename_column(old, new).commit()
+        scene.once()
+    assert scene.rows() == rows(table)
+
+
+def test_a_rename_that_ended_needs_no_record(scene):
+    table = follow_into(scene)
+    rename(table)
+    erase = before(lambda: scene.sql.query(f"KILL MUTATION WHERE database = '{scene.db}'"))
+    scene.on_statement("DELETE WHERE", erase, skip=2)
+    scene.once()
+    assert scene.rows() == rows(table)
 
 
 def test_a_slow_rename_does_not_pass_for_a_killed_one(scene):
