@@ -17,6 +17,12 @@ pytestmark = [pytest.mark.catalogs("icefence"), pytest.mark.sanitize]
 LIMIT = "max_bytes_to_merge_at_max_space_in_pool"
 
 
+def on_every_version(test):
+    """The oldest ClickHouse can append only from S3."""
+    versions = pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+    return pytest.mark.catalogs("icefence-s3")(versions(test))
+
+
 def follow_into(scene, clauses="ORDER BY id"):
     """Copies three rows into a target of the user's making."""
     table = scene.create([1], [2], [3])
@@ -79,8 +85,7 @@ def test_a_merge_takes_no_values_from_a_renamed_column(scene, kind):
     assert scene.sql.column(settings) == original
 
 
-@pytest.mark.catalogs("icefence-s3")
-@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+@on_every_version
 @pytest.mark.parametrize("settings", ["", f"SETTINGS {LIMIT} = 5000", f"SETTINGS {LIMIT} = '9Gi'"])
 def test_the_target_gets_its_own_settings_back(scene, settings):
     table = follow_into(scene, f"ORDER BY id {settings}")
@@ -91,8 +96,7 @@ def test_the_target_gets_its_own_settings_back(scene, settings):
     assert definition(scene) == original
 
 
-@pytest.mark.catalogs("icefence-s3")
-@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+@on_every_version
 def test_a_rename_waits_for_detached_parts(scene):
     table = follow_into(scene, "ORDER BY id PARTITION BY id")
     original = definition(scene)
@@ -205,8 +209,7 @@ def test_a_rename_that_fails_for_a_while_ends_whole(scene):
     assert definition(scene) == original
 
 
-@pytest.mark.catalogs("icefence-s3")
-@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+@on_every_version
 @pytest.mark.parametrize("settings", ["", "SETTINGS min_bytes_for_wide_part = 0"])
 def test_a_rename_that_is_killed_stops_the_job(scene, settings):
     table = follow_into(scene, f"ORDER BY id PARTITION BY id {settings}")
@@ -231,8 +234,7 @@ def test_a_rename_that_is_killed_stops_the_job(scene, settings):
     assert definition(scene) == original
 
 
-@pytest.mark.catalogs("icefence-s3")
-@pytest.mark.parametrize("scene", ["old", "listening", "new"], indirect=True)
+@on_every_version
 def test_a_part_may_be_older_than_the_renamed_column(scene):
     table = follow_into(scene, "ORDER BY id SETTINGS min_bytes_for_wide_part = 0")
     table.update_schema().add_column("first", LongType()).commit()
@@ -299,7 +301,8 @@ def test_a_refused_rename_leaves_the_merges_running(scene, is_paused):
         stop_after_the_pause(scene)
     rename(table)
     assert "create the target again" in scene.refusal()
-    assert definition(scene).replace("`area`", "`region`") == original
+    # Once paused, the job makes each rename that it can.
+    assert definition(scene) == (original.replace("`region`", "`area`") if is_paused else original)
     sent = len(scene.changes())
     scene.refusal()
     assert not [
